@@ -1,0 +1,19 @@
+# One non-recursive build. Each part lists its own files in a local.mk.
+ACLOCAL_AMFLAGS = -I m4
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir)
+AM_CFLAGS = -std=gnu11 $(WARNING_CFLAGS) $(SANITIZER_CFLAGS)
+
+bin_PROGRAMS =
+check_PROGRAMS =
+check_DATA =
+noinst_LTLIBRARIES =
+EXTRA_PROGRAMS =
+TESTS =
+CLEANFILES =
+EXTRA_DIST = LICENSE
+
+include vpmu/local.mk
+include vmm/local.mk
+include tests/unit/local.mk
+include tests/local.mk
+include tools/bench/local.mk

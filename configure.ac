@@ -1,0 +1,35 @@
+AC_INIT([pmuvm], [0.1.0])
+AC_CONFIG_SRCDIR([vpmu/vpmu.h])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIR([m4])
+AM_INIT_AUTOMAKE([1.16 foreign subdir-objects tar-ustar -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AM_PROG_AS
+AM_PROG_AR
+LT_INIT
+
+PKG_CHECK_MODULES([GLIB], [glib-2.0 >= 2.68])
+PKG_CHECK_MODULES([JANSSON], [jansson])
+PKG_CHECK_MODULES([LIBELF], [libelf])
+PKG_CHECK_MODULES([LIBARCHIVE], [libarchive])
+PKG_CHECK_MODULES([CHECK], [check >= 0.15])
+AC_CHECK_HEADER([linux/kvm.h], [], [AC_MSG_ERROR([the Linux UAPI headers are missing (Debian: linux-libc-dev)])])
+AC_CHECK_PROG([IASL], [iasl], [iasl])
+AS_IF([test -z "$IASL"], [AC_MSG_ERROR([iasl is missing (Debian: acpica-tools)])])
+
+WARNING_CFLAGS="-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wold-style-definition \
+-Wformat=2 -Wundef -Wwrite-strings -Wvla -Wconversion -Wno-sign-conversion -Wno-unused-parameter"
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
+AS_IF([test "$enable_werror" = yes], [WARNING_CFLAGS="$WARNING_CFLAGS -Werror"])
+AC_SUBST([WARNING_CFLAGS])
+
+AC_ARG_ENABLE([sanitizers], [AS_HELP_STRING([--enable-sanitizers], [build with ASan and UBSan])])
+AS_IF([test "$enable_sanitizers" = yes],
+      [SANITIZER_CFLAGS="-fsanitize=address,undefined -fno-sanitize-recover=all"])
+AC_SUBST([SANITIZER_CFLAGS])
+
+AC_CONFIG_HEADERS([config.h])
+AC_CONFIG_FILES([Makefile vpmu/vpmu.pc])
+AC_OUTPUT

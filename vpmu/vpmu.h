@@ -1,0 +1,217 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * libvpmu: a virtual PMU for any VMM.
+ *
+ * A source says where events come from; a PMU is the registers that one vCPU sees. For each vCPU:
+ *
+ *   1. vpmu_source_open(), on the thread that will run the vCPU, then vpmu_create().
+ *   2. Pass the guest's CPUID through vpmu_cpuid(), and trap what vpmu_register_ranges() lists.
+ *   3. On a trap: vpmu_source_set_mode(), then vpmu_read(), vpmu_write() or vpmu_rdpmc().
+ *      On the source's signal: vpmu_source_set_mode(), then vpmu_source_poll().
+ *      With the exact source: vpmu_source_count().
+ *   4. After any of those, ask vpmu_interrupt() and pass the answer to the interrupt controller.
+ *   5. vpmu_destroy(), then vpmu_source_close().
+ *
+ * The library has no global state and no locks: use a source and its PMUs from one thread at a
+ * time. It never prints or exits, and allocates nothing on a register access.
+ */
+#ifndef VPMU_H
+#define VPMU_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define VPMU_API __attribute__((visibility("default")))
+
+/* Why a call failed. Every function that takes one also accepts NULL. */
+struct vpmu_error {
+	int code;	   /* an errno value */
+	char message[252]; /* one line: the cause and the cure */
+};
+
+/* The numbers are part of the ABI; later releases only add to them. */
+enum vpmu_event {
+	VPMU_EVENT_CYCLES,
+	VPMU_EVENT_REF_CYCLES,
+	VPMU_EVENT_INSTRUCTIONS,
+	VPMU_EVENT_BRANCHES, /* branch instructions, taken or not */
+	VPMU_EVENT_BRANCH_MISSES,
+	VPMU_EVENT_CACHE_REFERENCES,
+	VPMU_EVENT_CACHE_MISSES,
+	VPMU_EVENT_COND_BRANCHES,
+	VPMU_EVENT_TAKEN_BRANCHES,
+	VPMU_EVENT_CALLS,
+	VPMU_EVENT_RETURNS,
+	VPMU_EVENT_LOADS,
+	VPMU_EVENT_STORES,
+	VPMU_EVENT_MEM_ACCESS, /* loads and stores */
+	VPMU_EVENT_EXCEPTIONS, /* exceptions and interrupts taken */
+	VPMU_EVENT_EXCEPTION_RETURNS,
+	VPMU_EVENT_COUNT
+};
+
+/* A set of events is a uint64_t of these bits. */
+#define VPMU_EVENT_BIT(event) (UINT64_C(1) << (event))
+
+/* The event's name in traces and in `events=`, or NULL if there is no such event. */
+VPMU_API const char *vpmu_event_name(enum vpmu_event event);
+
+enum vpmu_mode {
+	VPMU_MODE_KERNEL,
+	VPMU_MODE_USER,
+};
+
+/* Sources */
+
+struct vpmu_source;
+
+enum vpmu_source_kind {
+	VPMU_SOURCE_EXACT, /* the caller reports every event */
+	VPMU_SOURCE_PERF,  /* the host's hardware events */
+	VPMU_SOURCE_CLOCK, /* the thread's CPU time, as cycles and reference cycles only */
+};
+
+/* Whose work on the vCPU thread is counted. */
+enum vpmu_scope {
+	VPMU_SCOPE_GUEST, /* exclude_host */
+	VPMU_SCOPE_HOST,  /* exclude_guest */
+	VPMU_SCOPE_BOTH,
+};
+
+/* Zero is the default of every field but size. */
+struct vpmu_source_config {
+	uint32_t size; /* sizeof(struct vpmu_source_config), so that the structure can grow */
+	enum vpmu_source_kind kind;
+	enum vpmu_scope scope; /* perf, clock */
+	int32_t signal;	       /* perf, clock: asks the opening thread for a poll; 0 for none */
+	uint64_t events;       /* exact: the events that the caller will report; 0 for all */
+	uint64_t clock_hz;     /* clock: cycles in a second of CPU time; 0 for 1 GHz */
+};
+
+/* The perf and clock sources measure the calling thread. Fails if the host cannot offer the kind. */
+VPMU_API struct vpmu_source *vpmu_source_open(const struct vpmu_source_config *config,
+					      struct vpmu_error *error);
+VPMU_API void vpmu_source_close(struct vpmu_source *source);
+
+/* The events that this source really measures. Models advertise no others. */
+VPMU_API uint64_t vpmu_source_events(const struct vpmu_source *source);
+
+/* The events that running counters use now, so that a caller pays only for those. */
+VPMU_API uint64_t vpmu_source_selected(const struct vpmu_source *source);
+
+/* A few words on what is behind the source, such as "task-clock perf event". */
+VPMU_API const char *vpmu_source_describe(const struct vpmu_source *source);
+
+/*
+ * Something that the user should be told, or NULL: the host took a counter away, or the guest
+ * selected an event that the source cannot measure. Each kind of notice is given once. Cheap.
+ */
+VPMU_API const char *vpmu_source_notice(struct vpmu_source *source);
+
+/*
+ * The guest's privilege now; a source starts in kernel mode. It makes no system call. Exact events
+ * are charged to this mode. So is the CPU time that the clock source finds at its next reading.
+ */
+VPMU_API void vpmu_source_set_mode(struct vpmu_source *source, enum vpmu_mode mode);
+
+/*
+ * Brackets the VMM's own work on the vCPU thread, such as emulating a device, for the clock
+ * source, whose scope no hardware enforces. Free on other sources and while nothing counts.
+ */
+VPMU_API void vpmu_source_leave_guest(struct vpmu_source *source);
+VPMU_API void vpmu_source_enter_guest(struct vpmu_source *source);
+
+/* Looks for overflows after the source's signal. A needless call does no harm. */
+VPMU_API void vpmu_source_poll(struct vpmu_source *source);
+
+/* Exact source: n events happen, one after another. */
+VPMU_API void vpmu_source_count(struct vpmu_source *source, enum vpmu_event event, uint64_t n);
+
+/*
+ * Exact source: counts[e] events of each kind e below `kinds` have happened, all before any overflow
+ * that they cause takes effect. For a caller that stops its guest where the budget says.
+ */
+VPMU_API void vpmu_source_count_batch(struct vpmu_source *source, const uint64_t *counts,
+				      size_t kinds);
+
+/*
+ * Exact source: no counter overflows before this many more events of this kind, in the present
+ * mode. At least 1; UINT64_MAX if no counter uses the event.
+ */
+VPMU_API uint64_t vpmu_source_budget(const struct vpmu_source *source, enum vpmu_event event);
+
+/* PMUs */
+
+struct vpmu;
+
+enum vpmu_access {
+	VPMU_ACCESS_OK,
+	VPMU_ACCESS_FAULT,   /* the guest takes a fault (#GP on x86), and nothing has changed */
+	VPMU_ACCESS_NOT_PMU, /* the register is outside vpmu_register_ranges() */
+};
+
+struct vpmu_register_range {
+	uint32_t first;
+	uint32_t count;
+};
+
+/* The name of the index-th model, or NULL past the last. */
+VPMU_API const char *vpmu_model_name(size_t index);
+
+/*
+ * Makes a PMU in its reset state from "MODEL[,key=value...]". The source must outlive it, and
+ * may feed several PMUs.
+ */
+VPMU_API struct vpmu *vpmu_create(const char *spec, struct vpmu_source *source,
+				  struct vpmu_error *error);
+VPMU_API void vpmu_destroy(struct vpmu *pmu);
+
+/* The PMU's specification with every key written out: it makes the same PMU on an exact source. */
+VPMU_API const char *vpmu_spec(const struct vpmu *pmu);
+
+/* The model's name, and the events that it offers the guest. */
+VPMU_API const char *vpmu_model(const struct vpmu *pmu);
+VPMU_API uint64_t vpmu_events(const struct vpmu *pmu);
+
+/* A power-on reset. */
+VPMU_API void vpmu_reset(struct vpmu *pmu);
+
+/* The registers to trap, those that only fault included. Returns how many ranges there are. */
+VPMU_API size_t vpmu_register_ranges(const struct vpmu *pmu,
+				     const struct vpmu_register_range **ranges);
+
+VPMU_API enum vpmu_access vpmu_read(struct vpmu *pmu, uint32_t reg, uint64_t *value);
+VPMU_API enum vpmu_access vpmu_write(struct vpmu *pmu, uint32_t reg, uint64_t value);
+
+/* x86 RDPMC. CR4.PCE is the VMM's to check. */
+VPMU_API enum vpmu_access vpmu_rdpmc(struct vpmu *pmu, uint32_t index, uint64_t *value);
+
+/*
+ * x86: sets and clears the PMU's bits in one CPUID leaf (eax, ebx, ecx, edx) and leaves the rest.
+ * The vendor, the family and the highest leaves are the VMM's to set.
+ */
+VPMU_API void vpmu_cpuid(const struct vpmu *pmu, uint32_t leaf, uint32_t subleaf, uint32_t regs[4]);
+
+/* x86: whether an interrupt was raised since the last call. Others: the line's level now. */
+VPMU_API bool vpmu_interrupt(struct vpmu *pmu);
+
+/*
+ * Writes the PMU's state, live counts included, in a versioned format that every later release
+ * reads. Returns the size that it needs, and writes nothing if that is more than `size`.
+ */
+VPMU_API size_t vpmu_save(struct vpmu *pmu, void *buffer, size_t size);
+
+/* Takes state saved from a PMU of the same shape. On failure nothing has changed. */
+VPMU_API bool vpmu_restore(struct vpmu *pmu, const void *buffer, size_t size,
+			   struct vpmu_error *error);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
