@@ -1,0 +1,56 @@
+# Bare-metal guests. They take none of the host's flags: no CFLAGS, sanitizers or libc.
+GUEST_CFLAGS = -std=gnu11 -O2 -g $(WARNING_CFLAGS) -I$(top_srcdir) -ffreestanding -fno-pie \
+	-fno-stack-protector -fno-asynchronous-unwind-tables
+GUEST_RUNTIME = tests/guests/runtime/check.c tests/guests/runtime/print.c
+GUEST_INCLUDES = tests/guests/runtime/guest.h
+
+X86_GUEST_CC = $(CC)
+X86_GUEST_OBJCOPY = objcopy
+X86_GUEST_CFLAGS = $(GUEST_CFLAGS) -mno-red-zone -mgeneral-regs-only -fcf-protection=none
+X86_GUEST_SCRIPT = tests/guests/x86/runtime/guest.ld
+X86_GUEST_RUNTIME = $(GUEST_RUNTIME) \
+	tests/guests/x86/runtime/apic.c \
+	tests/guests/x86/runtime/boot.S \
+	tests/guests/x86/runtime/cpu.c \
+	tests/guests/x86/runtime/entry.S \
+	tests/guests/x86/runtime/pmu.c \
+	tests/guests/x86/runtime/smp.c \
+	tests/guests/x86/runtime/trap.c
+X86_GUEST_INCLUDES = $(GUEST_INCLUDES) \
+	tests/guests/x86/runtime/apic.h \
+	tests/guests/x86/runtime/cpu.h \
+	tests/guests/x86/runtime/layout.h \
+	tests/guests/x86/runtime/pmu.h
+X86_GUEST_OBJS = $(X86_GUEST_RUNTIME:%=%.x86.o)
+
+X86_GUESTS = \
+	tests/guests/x86/counters.multiboot \
+	tests/guests/x86/faults.multiboot \
+	tests/guests/x86/no-pmu.multiboot \
+	tests/guests/x86/overflow.multiboot \
+	tests/guests/x86/privilege.multiboot \
+	tests/guests/x86/rdpmc.multiboot \
+	tests/guests/x86/rdpmc-first.multiboot \
+	tests/guests/x86/rdpmc-moved.multiboot \
+	tests/guests/x86/smp-counters.multiboot \
+	tests/guests/x86/smp-faults.multiboot \
+	tests/guests/x86/tiny-period.multiboot
+
+%.x86.o: % $(X86_GUEST_INCLUDES)
+	$(AM_V_CC)$(MKDIR_P) $(@D) && $(X86_GUEST_CC) $(X86_GUEST_CFLAGS) -c -o $@ $<
+
+# Multiboot loaders want ELF32. The ELF64 file stays beside it, for debuggers.
+%.multiboot: $(X86_GUEST_SCRIPT) %.c.x86.o $(X86_GUEST_OBJS)
+	$(AM_V_CCLD)$(X86_GUEST_CC) -nostdlib -static -no-pie \
+		-Wl,--build-id=none,-z,max-page-size=4096 -o $*.elf -T $^
+	$(AM_V_at)$(X86_GUEST_OBJCOPY) --strip-debug -O elf32-i386 $*.elf $@
+
+.PRECIOUS: %.x86.o
+.PHONY: guests
+guests: $(X86_GUESTS)
+
+check_DATA += $(X86_GUESTS)
+EXTRA_DIST += $(X86_GUEST_RUNTIME) $(X86_GUEST_INCLUDES) $(X86_GUEST_SCRIPT) \
+	$(X86_GUESTS:.multiboot=.c)
+CLEANFILES += $(X86_GUESTS) $(X86_GUESTS:.multiboot=.elf) $(X86_GUESTS:.multiboot=.c.x86.o) \
+	$(X86_GUEST_OBJS)
