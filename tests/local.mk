@@ -1,0 +1,35 @@
+# A *.test file is a script that prints TAP.
+TEST_LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(top_srcdir)/build-aux/tap-driver.sh
+AM_TESTS_ENVIRONMENT = export builddir='$(abs_top_builddir)';
+
+system_tests =
+TESTS += $(system_tests)
+
+# Programs that run in a guest take none of the host's flags: no sanitizers, no shared libraries.
+guest_cc = $(CC) -std=gnu11 $(WARNING_CFLAGS) -D_GNU_SOURCE -O2 -static
+linux_guest_programs = tools/guest/workload tests/system/guest/user-mode
+
+$(linux_guest_programs): %: %.c
+	$(AM_V_CCLD)$(MKDIR_P) $(@D) && $(guest_cc) -o $@ $<
+
+tests/system/guest/puppet: tests/system/guest/puppet.c tests/system/guest/puppet.ld
+	$(AM_V_CCLD)$(MKDIR_P) $(@D) && $(guest_cc) -m32 -ffreestanding -nostdlib -fno-pic \
+		-fno-stack-protector -mgeneral-regs-only -Wl,--build-id=none -T $(word 2,$^) -o $@ $<
+
+noinst_DATA = tools/guest/workload
+check_DATA += tests/system/guest/user-mode tests/system/guest/puppet
+CLEANFILES += $(linux_guest_programs) tests/system/guest/puppet
+
+EXTRA_DIST += $(system_tests) $(linux_guest_programs:=.c) \
+	tests/system/lib.sh \
+	tests/system/guest/hello.sh tests/system/guest/perf.sh \
+	tests/system/guest/puppet.c tests/system/guest/puppet.ld \
+	tools/guest-fetch tools/guest-initramfs tools/guest-run tools/lib.sh tools/quickstart \
+	tools/rig tools/guest/demo.sh tools/guest/init tools/guest/rig.sh
+
+include tests/guests/local.mk
+
+# The tests that start no VM.
+.PHONY: check-unit
+check-unit:
+	$(MAKE) $(AM_MAKEFLAGS) check TESTS='$(filter-out tests/system/%,$(TESTS))'

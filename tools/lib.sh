@@ -33,3 +33,25 @@ need_value() {
 need_program() {
 	command -v "$1" >/dev/null || die "$1 is missing; install it (Debian: $2)"
 }
+
+# Installs those of the named Debian packages that are missing.
+install_packages() {
+	local package missing=() as_root=()
+	if ! command -v apt-get >/dev/null; then
+		say "there is no apt here; install your system's equivalents of: $*"
+		return
+	fi
+	for package; do
+		dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null | grep -qx installed ||
+			missing+=("$package")
+	done
+	((${#missing[@]})) || return 0
+	if ((EUID != 0)); then
+		command -v sudo >/dev/null || die "as root, run: apt-get install ${missing[*]}"
+		as_root=(sudo)
+	fi
+	say "installing ${missing[*]}"
+	"${as_root[@]}" apt-get -qq update || say "going on with the package lists that apt has"
+	"${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 \
+		install --no-install-recommends "${missing[@]}" >/dev/null
+}

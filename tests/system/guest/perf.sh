@@ -1,0 +1,43 @@
+# shellcheck shell=dash
+# Uses the PMU as people do, and prints what happened, in sections, for the host to judge.
+exec 2>&1
+
+# Kernel messages would land in the middle of a section. They all come at the end.
+dmesg -n 1
+
+# record CPU OPTION...
+record() {
+	local cpu=$1
+	shift
+	echo "== record $cpu"
+	taskset -c "$cpu" perf record -q -e cycles "$@" --no-buildid --no-bpf-event workload 100
+	perf report --stdio --show-nr-samples --sort symbol
+}
+
+echo '== cpus'
+nproc
+echo '== boot loadflags'
+od -An -j 529 -N 1 -t u1 /sys/kernel/boot_params/data
+
+echo '== stat'
+perf stat -x , -e cycles,cycles:u,cycles:k workload 200
+echo '== instructions'
+perf stat -x , -e instructions true
+
+echo '== interrupts before'
+cat /proc/interrupts
+record 0 -c 50000000
+record 1 -F 49
+echo '== interrupts after'
+cat /proc/interrupts
+
+for case in rdpmc rdpmc-unmapped hlt; do
+	echo "== $case"
+	user-mode $case
+	echo "status $?"
+done
+
+echo '== dmesg'
+dmesg
+echo '== end'
+echo 'reached'

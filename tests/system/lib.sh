@@ -1,0 +1,122 @@
+# shellcheck shell=bash disable=SC2034 # The variables are for the tests that load this file.
+# What the system tests share. A test prints TAP, and can also be run by hand after 'make check'.
+set -u
+export LC_ALL=C
+
+srcdir=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
+builddir=$(realpath "${builddir:-$srcdir/build}")
+pmuvm=$builddir/pmuvm
+# The test's own folder, which is kept if it fails.
+work=$builddir/tests/system/$(basename "$0" .test).work
+out=$work/stdout
+err=$work/stderr
+status=0
+checks=0
+failures=0
+
+in_rig() {
+	[[ -e /rig/command ]]
+}
+
+in_rig || rm -rf "$work"
+mkdir -p "$work"
+touch "$out" "$err"
+
+bail_out() {
+	echo "Bail out! $*"
+	exit 99
+}
+
+# check NAME COMMAND...: one result. A failure shows what COMMAND printed.
+check() {
+	local name=$1
+	shift
+	checks=$((checks + 1))
+	if "$@" >"$work/check" 2>&1; then
+		echo "ok $checks - $name"
+	else
+		failures=$((failures + 1))
+		echo "not ok $checks - $name"
+		{ echo "failed: $*" && tail -n 40 "$work/check"; } | sed 's/^/# /'
+	fi
+}
+
+# skip NAME REASON
+skip() {
+	checks=$((checks + 1))
+	echo "ok $checks - $1 # SKIP $2"
+}
+
+# Ends a test. One that dies before this has no plan, which the harness takes as an error.
+finish() {
+	echo "1..$checks"
+	if ((failures == 0)); then
+		rm -rf "$work"
+	elif ! in_rig; then
+		echo "# this test's files are in $work"
+	fi
+	exit $((failures > 0))
+}
+
+# run COMMAND...: leaves its exit status in $status and its output in the files $out and $err.
+run() {
+	status=0
+	"$@" >"$out" 2>"$err" || status=$?
+}
+
+# exited STATUS: is that how the last run ended?
+exited() {
+	echo "exit status $status"
+	tail -n 15 "$out" "$err"
+	((status == $1))
+}
+
+# matches PATTERN TEXT, and its opposite. The pattern is an extended regular expression.
+matches() {
+	grep -qE -- "$1" <<<"$2"
+}
+
+lacks() {
+	! grep -iE -- "$1" <<<"$2"
+}
+
+# holds EXPRESSION: awk's arithmetic. A missing number is a syntax error, and so a failure.
+holds() {
+	awk "BEGIN { exit !($1) }"
+}
+
+local_kvm_usable() {
+	"$pmuvm" probe --json | jq -e .kvm.usable >/dev/null
+}
+
+# continue_in_rig [FILE|FOLDER|COMMAND]...: starts the test again inside the rig, as root, with
+# pmuvm, $work and what is named. Call it before the first check. In the rig it does nothing.
+continue_in_rig() {
+	local extra options=()
+	in_rig && return
+	for extra in "$pmuvm" "$work" "${BASH_SOURCE[0]}" bash "$@"; do
+		options+=(--with "$extra")
+	done
+	"$srcdir/tools/rig" --timeout 600 "${options[@]}" -- env "builddir=$builddir" "$BASH" "$0" ||
+		exit
+	rm -rf "$work"
+	exit
+}
+
+# boot_linux rig|kvm|soft [OPTION OF GUEST-RUN]... SCRIPT [-- OPTION OF PMUVM RUN...]
+# Like run. 'rig' is the KVM engine in the rig, and 'kvm' is the same on this host's /dev/kvm.
+boot_linux() {
+	local engine=$1 arguments=("${@:2}")
+	if [[ $engine == rig ]]; then
+		engine=kvm
+		arguments=(--rig "${arguments[@]}")
+	fi
+	[[ " $* " == *" -- "* ]] || arguments+=(--)
+	PMUVM=$pmuvm run "$srcdir/tools/guest-run" "${arguments[@]}" --engine "$engine" </dev/null
+	sed -i 's/\r$//' "$out"
+}
+
+# section NAME: what the guest printed between the line "== NAME" and the next such line.
+section() {
+	awk -v heading="== $1" '/^== / { inside = $0 == heading; next } inside' "$out"
+}

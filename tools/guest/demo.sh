@@ -1,0 +1,17 @@
+# shellcheck shell=dash
+# The guest's side of 'tools/quickstart demo'.
+set -e
+
+show() {
+	printf '\nguest# %s\n' "$*"
+	"$@"
+}
+
+show uname -sr
+dmesg | grep 'Performance Events'
+show perf stat -e cycles,cycles:u,cycles:k,instructions workload
+show perf record -e cycles -F 99 --no-buildid --no-bpf-event workload
+show perf report --stdio --quiet --sort symbol --percent-limit 2 | tee report
+show grep -E 'NMI|PMI' /proc/interrupts
+grep -q hot_function report
+echo 'The demo worked: perf found hot_function through counter overflows.'
