@@ -1,0 +1,32 @@
+# pmuvm and the tests link the core, internals and all. The installed library exports only vpmu.h.
+noinst_LTLIBRARIES += libvpmu-core.la
+libvpmu_core_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden
+libvpmu_core_la_SOURCES = \
+	arch/models.c \
+	arch/x86/pmu/amd.c \
+	arch/x86/pmu/events.c \
+	arch/x86/pmu/intel.c \
+	arch/x86/pmu/x86.c arch/x86/pmu/x86.h \
+	vpmu/bank.c vpmu/bank.h \
+	vpmu/bits.h \
+	vpmu/error.c vpmu/error.h \
+	vpmu/event.c vpmu/event.h \
+	vpmu/host.c vpmu/host.h \
+	vpmu/model.h \
+	vpmu/pmu.c \
+	vpmu/source.c vpmu/source.h \
+	vpmu/source-clock.c \
+	vpmu/source-exact.c \
+	vpmu/source-perf.c \
+	vpmu/spec.c \
+	vpmu/state.c
+
+lib_LTLIBRARIES = libvpmu.la
+libvpmu_la_SOURCES =
+libvpmu_la_LIBADD = libvpmu-core.la
+libvpmu_la_LDFLAGS = -version-info 0:0:0 -no-undefined
+
+include_HEADERS = vpmu/vpmu.h
+
+pkgconfigdir = $(libdir)/pkgconfig
+pkgconfig_DATA = vpmu/vpmu.pc

@@ -188,6 +188,9 @@ VPMU_API size_t vpmu_register_ranges(const struct vpmu *pmu,
 VPMU_API enum vpmu_access vpmu_read(struct vpmu *pmu, uint32_t reg, uint64_t *value);
 VPMU_API enum vpmu_access vpmu_write(struct vpmu *pmu, uint32_t reg, uint64_t value);
 
+/* Finds a register by its architectural name, in any letter case. */
+VPMU_API bool vpmu_register_number(const struct vpmu *pmu, const char *name, uint32_t *reg);
+
 /* x86 RDPMC. CR4.PCE is the VMM's to check. */
 VPMU_API enum vpmu_access vpmu_rdpmc(struct vpmu *pmu, uint32_t index, uint64_t *value);
 

@@ -1,0 +1,9 @@
+/* SPDX-License-Identifier: MIT */
+/* Every PMU model, by name. */
+#include "arch/x86/pmu/x86.h"
+
+const struct vpmu_model *const vpmu_models[] = {
+	&vpmu_intel_model,
+	&vpmu_amd_model,
+	NULL,
+};

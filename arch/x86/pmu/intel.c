@@ -1,0 +1,472 @@
+/* SPDX-License-Identifier: MIT */
+/* Intel's architectural performance monitoring, versions 2 to 5 (SDM volume 3B). */
+#include "arch/x86/pmu/x86.h"
+
+#define IA32_PMC0		      0xc1
+#define IA32_PERFEVTSEL0	      0x186
+#define IA32_DEBUGCTL		      0x1d9
+#define IA32_FIXED_CTR0		      0x309
+#define IA32_PERF_CAPABILITIES	      0x345
+#define IA32_FIXED_CTR_CTRL	      0x38d
+#define IA32_PERF_GLOBAL_STATUS	      0x38e
+#define IA32_PERF_GLOBAL_CTRL	      0x38f
+#define IA32_PERF_GLOBAL_STATUS_RESET 0x390
+#define IA32_PERF_GLOBAL_STATUS_SET   0x391
+#define IA32_PERF_GLOBAL_INUSE	      0x392
+#define IA32_PEBS_ENABLE	      0x3f1
+#define IA32_A_PMC0		      0x4c1
+#define IA32_DS_AREA		      0x600
+
+#define DEBUGCTL_LBR		       VPMU_BIT(0)
+#define DEBUGCTL_BTF		       VPMU_BIT(1)
+#define DEBUGCTL_FREEZE_LBRS_ON_PMI    VPMU_BIT(11)
+#define DEBUGCTL_FREEZE_PERFMON_ON_PMI VPMU_BIT(12)
+#define DEBUGCTL_BITS \
+	(DEBUGCTL_LBR | DEBUGCTL_BTF | DEBUGCTL_FREEZE_LBRS_ON_PMI | DEBUGCTL_FREEZE_PERFMON_ON_PMI)
+
+#define PERF_CAPABILITIES_FW_WRITE VPMU_BIT(13)
+
+#define STATUS_LBR_FRZ	    VPMU_BIT(58)
+#define STATUS_CTR_FRZ	    VPMU_BIT(59)
+#define STATUS_OVF_UNCORE   VPMU_BIT(61)
+#define STATUS_OVF_BUFFER   VPMU_BIT(62)
+#define STATUS_COND_CHANGED VPMU_BIT(63)
+#define INUSE_PMI	    VPMU_BIT(63)
+
+/* A fixed counter's field in IA32_FIXED_CTR_CTRL. */
+#define FIXED_OS	  UINT64_C(1)
+#define FIXED_USR	  UINT64_C(2)
+#define FIXED_ANY	  UINT64_C(4)
+#define FIXED_PMI	  UINT64_C(8)
+#define FIXED_FIELD_WIDTH 4
+
+#define MAX_FIXED			 3
+#define FIRST_FIXED			 32 /* in the global registers, and so in the bank */
+#define RDPMC_FIXED			 (1U << 30)
+#define CPUID_A_EDX_ANYTHREAD_DEPRECATED (1U << 15)
+
+/* In the order of CPUID.0AH:EBX. */
+static const enum vpmu_event architectural_events[] = {
+	VPMU_EVENT_CYCLES,	     VPMU_EVENT_INSTRUCTIONS, VPMU_EVENT_REF_CYCLES,
+	VPMU_EVENT_CACHE_REFERENCES, VPMU_EVENT_CACHE_MISSES, VPMU_EVENT_BRANCHES,
+	VPMU_EVENT_BRANCH_MISSES,
+};
+
+static const enum vpmu_event fixed_events[MAX_FIXED] = {
+	VPMU_EVENT_INSTRUCTIONS,
+	VPMU_EVENT_CYCLES,
+	VPMU_EVENT_REF_CYCLES,
+};
+
+/* Rules */
+
+static bool offers(const struct vpmu *pmu, enum vpmu_event event)
+{
+	return pmu->shape.events & VPMU_EVENT_BIT(event);
+}
+
+static bool has_any_thread(const struct vpmu *pmu)
+{
+	return pmu->shape.version == 3 || pmu->shape.version == 4;
+}
+
+static bool has_streamlined_freeze(const struct vpmu *pmu)
+{
+	return pmu->shape.version >= 4;
+}
+
+static bool has_fixed_bitmap(const struct vpmu *pmu)
+{
+	return pmu->shape.version >= 5;
+}
+
+static bool has_version_4(const struct vpmu *pmu, unsigned int index)
+{
+	return pmu->shape.version >= 4;
+}
+
+static unsigned int contiguous_fixed_count(const struct vpmu *pmu)
+{
+	unsigned int count = 0;
+
+	while (count < MAX_FIXED && offers(pmu, fixed_events[count]))
+		count++;
+	return count;
+}
+
+/* A fixed counter exists only if its event does, and CPUID can tell of it. */
+static bool has_fixed(const struct vpmu *pmu, unsigned int index)
+{
+	if (has_fixed_bitmap(pmu))
+		return index < MAX_FIXED && offers(pmu, fixed_events[index]);
+	return index < contiguous_fixed_count(pmu);
+}
+
+static uint64_t fixed_counters(const struct vpmu *pmu)
+{
+	uint64_t counters = 0;
+
+	for (unsigned int i = 0; i < MAX_FIXED; i++)
+		if (has_fixed(pmu, i))
+			counters |= VPMU_BIT(FIRST_FIXED + i);
+	return counters;
+}
+
+static uint64_t all_counters(const struct vpmu *pmu)
+{
+	return x86_general_counters(pmu) | fixed_counters(pmu);
+}
+
+static bool fits_counter(uint64_t value)
+{
+	return !(value >> X86_COUNTER_WIDTH);
+}
+
+static uint64_t evtsel_bits(const struct vpmu *pmu)
+{
+	return EVTSEL_COMMON_BITS | (has_any_thread(pmu) ? EVTSEL_ANY : 0);
+}
+
+static uint64_t fixed_ctrl_bits(const struct vpmu *pmu)
+{
+	uint64_t field = FIXED_OS | FIXED_USR | FIXED_PMI | (has_any_thread(pmu) ? FIXED_ANY : 0);
+	uint64_t bits = 0;
+
+	for (unsigned int i = 0; i < MAX_FIXED; i++)
+		if (has_fixed(pmu, i))
+			bits |= field << (i * FIXED_FIELD_WIDTH);
+	return bits;
+}
+
+/* The status bits that can become set. */
+static uint64_t status_bits(const struct vpmu *pmu)
+{
+	if (!has_streamlined_freeze(pmu))
+		return all_counters(pmu);
+	return all_counters(pmu) | STATUS_LBR_FRZ | STATUS_CTR_FRZ | STATUS_OVF_UNCORE |
+	       STATUS_OVF_BUFFER;
+}
+
+static uint64_t status_reset_bits(const struct vpmu *pmu)
+{
+	return status_bits(pmu) | STATUS_OVF_BUFFER | STATUS_COND_CHANGED |
+	       (pmu->shape.version >= 3 ? STATUS_OVF_UNCORE : 0);
+}
+
+/* The fixed counters whose control field has any of these bits set. */
+static uint64_t fixed_counters_with(uint64_t fixed_ctrl, uint64_t field_bits)
+{
+	uint64_t counters = 0;
+
+	for (unsigned int i = 0; i < MAX_FIXED; i++)
+		if (fixed_ctrl >> (i * FIXED_FIELD_WIDTH) & field_bits)
+			counters |= VPMU_BIT(FIRST_FIXED + i);
+	return counters;
+}
+
+static uint64_t interrupting_counters(struct vpmu *pmu)
+{
+	return vpmu_x86_counters_with(pmu, EVTSEL_INT) |
+	       fixed_counters_with(x86_state(pmu)->fixed_ctrl, FIXED_PMI);
+}
+
+static uint64_t enabled_counters(struct vpmu *pmu)
+{
+	const struct x86_state *state = x86_state(pmu);
+
+	if (state->global_status & STATUS_CTR_FRZ)
+		return 0;
+	return state->global_ctrl & (vpmu_x86_counters_with(pmu, EVTSEL_EN) |
+				     fixed_counters_with(state->fixed_ctrl, FIXED_OS | FIXED_USR));
+}
+
+/* From the registers to the bank */
+
+static void run_enabled(struct vpmu *pmu)
+{
+	vpmu_bank_run(&pmu->bank, enabled_counters(pmu));
+}
+
+static void select_fixed(struct vpmu *pmu)
+{
+	for (unsigned int i = 0; i < MAX_FIXED; i++) {
+		uint64_t field = x86_state(pmu)->fixed_ctrl >> (i * FIXED_FIELD_WIDTH);
+		struct vpmu_selector selector = {
+			.event = fixed_events[i],
+			.modes = (field & FIXED_USR ? VPMU_MODE_BIT(VPMU_MODE_USER) : 0) |
+				 (field & FIXED_OS ? VPMU_MODE_BIT(VPMU_MODE_KERNEL) : 0),
+		};
+
+		vpmu_bank_select(&pmu->bank, FIRST_FIXED + i, &selector);
+	}
+}
+
+static void intel_program(struct vpmu *pmu)
+{
+	for (unsigned int i = 0; i < pmu->shape.counters; i++)
+		vpmu_x86_select(pmu, &vpmu_intel_events, i);
+	select_fixed(pmu);
+	run_enabled(pmu);
+}
+
+static void freeze_on_pmi(struct vpmu *pmu)
+{
+	struct x86_state *state = x86_state(pmu);
+
+	if (state->debugctl & DEBUGCTL_FREEZE_LBRS_ON_PMI) {
+		if (has_streamlined_freeze(pmu))
+			state->global_status |= STATUS_LBR_FRZ;
+		else
+			state->debugctl &= ~DEBUGCTL_LBR;
+	}
+	if (state->debugctl & DEBUGCTL_FREEZE_PERFMON_ON_PMI) {
+		if (has_streamlined_freeze(pmu))
+			state->global_status |= STATUS_CTR_FRZ;
+		else
+			state->global_ctrl = 0;
+		run_enabled(pmu);
+	}
+}
+
+static void intel_overflow(struct vpmu *pmu, uint64_t counters)
+{
+	x86_state(pmu)->global_status |= counters;
+	if (counters & interrupting_counters(pmu)) {
+		x86_state(pmu)->pmi = 1;
+		freeze_on_pmi(pmu);
+	}
+}
+
+/* Registers */
+
+/* The legacy alias takes the low 32 bits and extends their sign. */
+static bool write_pmc(struct vpmu *pmu, unsigned int index, uint64_t value)
+{
+	vpmu_bank_write(&pmu->bank, index, (uint64_t)(int64_t)(int32_t)value);
+	return true;
+}
+
+static bool write_full_width(struct vpmu *pmu, unsigned int index, uint64_t value)
+{
+	if (!fits_counter(value))
+		return false;
+	vpmu_bank_write(&pmu->bank, index, value);
+	return true;
+}
+
+static uint64_t read_fixed(struct vpmu *pmu, unsigned int index)
+{
+	return vpmu_bank_read(&pmu->bank, FIRST_FIXED + index);
+}
+
+static bool write_fixed(struct vpmu *pmu, unsigned int index, uint64_t value)
+{
+	return write_full_width(pmu, FIRST_FIXED + index, value);
+}
+
+static bool write_evtsel(struct vpmu *pmu, unsigned int index, uint64_t value)
+{
+	if (value & ~evtsel_bits(pmu))
+		return false;
+	vpmu_x86_set_evtsel(pmu, &vpmu_intel_events, index, value);
+	run_enabled(pmu);
+	return true;
+}
+
+static uint64_t read_fixed_ctrl(struct vpmu *pmu, unsigned int index)
+{
+	return x86_state(pmu)->fixed_ctrl;
+}
+
+static bool write_fixed_ctrl(struct vpmu *pmu, unsigned int index, uint64_t value)
+{
+	uint64_t changed = x86_state(pmu)->fixed_ctrl ^ value;
+
+	if (value & ~fixed_ctrl_bits(pmu))
+		return false;
+	vpmu_bank_sync(&pmu->bank, fixed_counters_with(changed, vpmu_low_bits(FIXED_FIELD_WIDTH)));
+	x86_state(pmu)->fixed_ctrl = value;
+	select_fixed(pmu);
+	run_enabled(pmu);
+	return true;
+}
+
+static bool write_global_ctrl(struct vpmu *pmu, unsigned int index, uint64_t value)
+{
+	if (value & ~all_counters(pmu))
+		return false;
+	vpmu_bank_sync(&pmu->bank, ~value);
+	x86_state(pmu)->global_ctrl = value;
+	run_enabled(pmu);
+	return true;
+}
+
+static bool write_status_reset(struct vpmu *pmu, unsigned int index, uint64_t value)
+{
+	if (value & ~status_reset_bits(pmu))
+		return false;
+	x86_state(pmu)->global_status &= ~value;
+	run_enabled(pmu);
+	return true;
+}
+
+static bool write_status_set(struct vpmu *pmu, unsigned int index, uint64_t value)
+{
+	if (value & ~status_bits(pmu))
+		return false;
+	x86_state(pmu)->global_status |= value;
+	run_enabled(pmu);
+	return true;
+}
+
+static uint64_t read_inuse(struct vpmu *pmu, unsigned int index)
+{
+	return vpmu_x86_counters_with(pmu, EVTSEL_EVENT) |
+	       fixed_counters_with(x86_state(pmu)->fixed_ctrl, FIXED_OS | FIXED_USR) |
+	       (interrupting_counters(pmu) ? INUSE_PMI : 0);
+}
+
+static uint64_t read_debugctl(struct vpmu *pmu, unsigned int index)
+{
+	return x86_state(pmu)->debugctl;
+}
+
+static bool write_debugctl(struct vpmu *pmu, unsigned int index, uint64_t value)
+{
+	if (value & ~DEBUGCTL_BITS)
+		return false;
+	x86_state(pmu)->debugctl = value;
+	return true;
+}
+
+static uint64_t read_capabilities(struct vpmu *pmu, unsigned int index)
+{
+	return PERF_CAPABILITIES_FW_WRITE;
+}
+
+/* clang-format off */
+static const struct vpmu_register intel_registers[] = {
+	{ "IA32_PERF_GLOBAL_CTRL", IA32_PERF_GLOBAL_CTRL,
+	  .read = vpmu_x86_read_global_ctrl, .write = write_global_ctrl },
+	{ "IA32_PERF_GLOBAL_STATUS", IA32_PERF_GLOBAL_STATUS,
+	  .read = vpmu_x86_read_global_status },
+	{ "IA32_PERF_GLOBAL_STATUS_RESET", IA32_PERF_GLOBAL_STATUS_RESET,
+	  .read = vpmu_x86_read_zero, .write = write_status_reset },
+	{ "IA32_PERF_GLOBAL_OVF_CTRL", IA32_PERF_GLOBAL_STATUS_RESET, /* its name before version 4 */
+	  .read = vpmu_x86_read_zero, .write = write_status_reset },
+	{ "IA32_PERF_GLOBAL_STATUS_SET", IA32_PERF_GLOBAL_STATUS_SET, .present = has_version_4,
+	  .read = vpmu_x86_read_zero, .write = write_status_set },
+	{ "IA32_PERF_GLOBAL_INUSE", IA32_PERF_GLOBAL_INUSE, .present = has_version_4,
+	  .read = read_inuse },
+	{ "IA32_PERFEVTSEL#", IA32_PERFEVTSEL0, X86_MAX_GENERAL, .present = vpmu_x86_has_general,
+	  .read = vpmu_x86_read_evtsel, .write = write_evtsel },
+	{ "IA32_PMC#", IA32_PMC0, X86_MAX_GENERAL, .present = vpmu_x86_has_general,
+	  .read = vpmu_x86_read_general, .write = write_pmc },
+	{ "IA32_A_PMC#", IA32_A_PMC0, X86_MAX_GENERAL, .present = vpmu_x86_has_general,
+	  .read = vpmu_x86_read_general, .write = write_full_width },
+	{ "IA32_FIXED_CTR#", IA32_FIXED_CTR0, MAX_FIXED, .present = has_fixed,
+	  .read = read_fixed, .write = write_fixed },
+	{ "IA32_FIXED_CTR_CTRL", IA32_FIXED_CTR_CTRL,
+	  .read = read_fixed_ctrl, .write = write_fixed_ctrl },
+	{ "IA32_DEBUGCTL", IA32_DEBUGCTL,
+	  .read = read_debugctl, .write = write_debugctl },
+	{ "IA32_PERF_CAPABILITIES", IA32_PERF_CAPABILITIES,
+	  .read = read_capabilities },
+};
+/* clang-format on */
+
+/* The fourth fixed counter, PEBS and the debug store are trapped only so that they fault. */
+static const struct vpmu_register_range intel_ranges[] = {
+	{ IA32_PMC0, X86_MAX_GENERAL },
+	{ IA32_PERFEVTSEL0, X86_MAX_GENERAL },
+	{ IA32_DEBUGCTL, 1 },
+	{ IA32_FIXED_CTR0, MAX_FIXED + 1 },
+	{ IA32_PERF_CAPABILITIES, 1 },
+	{ IA32_FIXED_CTR_CTRL, IA32_PERF_GLOBAL_INUSE - IA32_FIXED_CTR_CTRL + 1 },
+	{ IA32_PEBS_ENABLE, 1 },
+	{ IA32_A_PMC0, X86_MAX_GENERAL },
+	{ IA32_DS_AREA, 1 },
+};
+
+/* The model */
+
+static bool intel_rdpmc(const struct vpmu *pmu, uint32_t ecx, unsigned int *counter)
+{
+	uint32_t index = ecx & ~RDPMC_FIXED;
+
+	*counter = ecx & RDPMC_FIXED ? FIRST_FIXED + index : index;
+	return ecx & RDPMC_FIXED ? has_fixed(pmu, index) : vpmu_x86_has_general(pmu, index);
+}
+
+static void intel_cpuid(const struct vpmu *pmu, uint32_t leaf, uint32_t subleaf, uint32_t regs[4])
+{
+	uint32_t event_count = VPMU_ARRAY_SIZE(architectural_events);
+
+	vpmu_x86_clear_cpuid(leaf, subleaf, regs);
+	if (leaf == 1)
+		regs[CPUID_ECX] |= CPUID_1_ECX_PDCM;
+	if (leaf != CPUID_LEAF_ARCH_PERFMON)
+		return;
+
+	regs[CPUID_EAX] = pmu->shape.version | pmu->shape.counters << 8 | X86_COUNTER_WIDTH << 16 |
+			  event_count << 24;
+	for (unsigned int i = 0; i < event_count; i++)
+		if (!offers(pmu, architectural_events[i]))
+			regs[CPUID_EBX] |= 1U << i;
+	regs[CPUID_EDX] = contiguous_fixed_count(pmu) | X86_COUNTER_WIDTH << 5;
+	if (has_fixed_bitmap(pmu)) {
+		regs[CPUID_ECX] = (uint32_t)(fixed_counters(pmu) >> FIRST_FIXED);
+		regs[CPUID_EDX] |= CPUID_A_EDX_ANYTHREAD_DEPRECATED;
+	}
+}
+
+static uint64_t intel_events(void)
+{
+	return vpmu_x86_event_set(&vpmu_intel_events);
+}
+
+static bool intel_init(struct vpmu *pmu, bool counters_chosen, struct vpmu_error *error)
+{
+	vpmu_bank_add_counters(&pmu->bank, all_counters(pmu), X86_COUNTER_WIDTH);
+	return true;
+}
+
+static bool intel_state_is_valid(const struct vpmu *pmu, const uint64_t *words)
+{
+	const struct x86_state *state = (const struct x86_state *)words;
+
+	return vpmu_x86_state_is_valid(pmu, state, evtsel_bits(pmu)) &&
+	       !(state->global_ctrl & ~all_counters(pmu)) &&
+	       !(state->global_status & ~status_bits(pmu)) &&
+	       !(state->fixed_ctrl & ~fixed_ctrl_bits(pmu)) && !(state->debugctl & ~DEBUGCTL_BITS);
+}
+
+static const struct vpmu_version intel_versions[] = {
+	{ "2", 2 },
+	{ "3", 3 },
+	{ "4", 4 },
+	{ "5", 5 },
+};
+
+const struct vpmu_model vpmu_intel_model = {
+	.name = "intel",
+	.versions = intel_versions,
+	.version_count = VPMU_ARRAY_SIZE(intel_versions),
+	.min_counters = 2, /* Linux takes fewer for no PMU at all */
+	.max_counters = X86_MAX_GENERAL,
+	.has_lbr_key = true,
+	.registers = intel_registers,
+	.register_count = VPMU_ARRAY_SIZE(intel_registers),
+	.ranges = intel_ranges,
+	.range_count = VPMU_ARRAY_SIZE(intel_ranges),
+	.state_words = sizeof(struct x86_state) / sizeof(uint64_t),
+	.events = intel_events,
+	.init = intel_init,
+	.reset = vpmu_x86_reset,
+	.program = intel_program,
+	.state_is_valid = intel_state_is_valid,
+	.overflow = intel_overflow,
+	.interrupt = vpmu_x86_interrupt,
+	.rdpmc = intel_rdpmc,
+	.cpuid = intel_cpuid,
+};

@@ -1,0 +1,97 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The counter bank that every model is built on. It owns width, wrap and the distance to the next
+ * overflow; a model only says what each counter selects and which ones run.
+ */
+#ifndef VPMU_BANK_H
+#define VPMU_BANK_H
+
+#include "vpmu/event.h"
+
+/* A set of counters is a uint64_t with a bit for each. */
+#define VPMU_MAX_COUNTERS 64
+
+struct vpmu_bank;
+
+struct vpmu_counter {
+	uint64_t value; /* as of the source's last reading */
+	uint64_t mask;	/* the bits that the counter has */
+	struct vpmu_selector selector;
+	struct vpmu_bank *bank;
+	uint64_t bit; /* this counter in a set of its bank's */
+
+	/* The rest is the source's, while it feeds the counter. */
+	struct vpmu_counter *next;
+	enum vpmu_event counted;  /* exact, clock: each of these adds one, */
+	enum vpmu_event excluded; /* unless it is cancelled by one of these, */
+	uint64_t debt;		  /* of which this many have yet to cancel one */
+	uint64_t overflow_step;	  /* exact, perf: the last step in which it overflowed */
+	void *channel;		  /* perf: the host event */
+};
+
+struct vpmu_bank {
+	struct vpmu_source *source;
+	struct vpmu_bank *next; /* on the same source */
+	uint64_t running;
+	uint64_t fed;	     /* those running counters that the source can measure */
+	uint64_t overflowed; /* overflows that the owner has yet to hear of */
+	bool reporting;
+
+	/* Told of the counters that overflowed together. It may start and stop counters. */
+	void (*overflow)(void *owner, uint64_t counters);
+	void *owner;
+
+	struct vpmu_counter counters[VPMU_MAX_COUNTERS];
+};
+
+/* How many more events make the counter overflow: at least 1, and capped at UINT64_MAX. */
+static inline uint64_t vpmu_counter_distance(const struct vpmu_counter *counter)
+{
+	return vpmu_saturating_add(counter->mask - counter->value, 1);
+}
+
+/* Returns whether the counter overflowed. That takes effect at the next vpmu_bank_report(). */
+static inline bool vpmu_counter_add(struct vpmu_counter *counter, uint64_t n)
+{
+	bool overflow = n > counter->mask - counter->value;
+
+	counter->value = (counter->value + n) & counter->mask;
+	if (overflow)
+		counter->bank->overflowed |= counter->bit;
+	return overflow;
+}
+
+/* Attaches a zeroed bank, which then has no counters, to its source. */
+void vpmu_bank_init(struct vpmu_bank *bank, struct vpmu_source *source,
+		    void (*overflow)(void *owner, uint64_t counters), void *owner);
+void vpmu_bank_finish(struct vpmu_bank *bank);
+
+/* Gives the bank these counters, of this many bits each. */
+void vpmu_bank_add_counters(struct vpmu_bank *bank, uint64_t counters, unsigned int width);
+
+/* Stops, deselects and zeroes every counter, and reports no overflow. */
+void vpmu_bank_reset(struct vpmu_bank *bank);
+
+/* Tells the owner of any overflows that it has not heard of. */
+void vpmu_bank_report(struct vpmu_bank *bank);
+
+/*
+ * The functions below may read the source, and so may report an overflow before they return. The
+ * caller ends each series of them, such as one register access, with vpmu_source_settle().
+ */
+
+/* Brings these counters up to date. Call it before changing what their overflow would do. */
+void vpmu_bank_sync(struct vpmu_bank *bank, uint64_t counters);
+
+uint64_t vpmu_bank_read(struct vpmu_bank *bank, unsigned int index);
+
+/* Drops the bits that the counter does not have. */
+void vpmu_bank_write(struct vpmu_bank *bank, unsigned int index, uint64_t value);
+
+void vpmu_bank_select(struct vpmu_bank *bank, unsigned int index,
+		      const struct vpmu_selector *selector);
+
+/* Runs these counters and stops the others. */
+void vpmu_bank_run(struct vpmu_bank *bank, uint64_t counters);
+
+#endif

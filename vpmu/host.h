@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: MIT */
+/* All that the perf and clock sources ask of the host, so that a test can stand in for it. */
+#ifndef VPMU_HOST_H
+#define VPMU_HOST_H
+
+#include <linux/perf_event.h>
+#include <sys/types.h>
+#include <time.h>
+
+#include "vpmu/event.h"
+
+#define VPMU_NS_PER_SECOND UINT64_C(1000000000)
+
+/* The longest sample period that perf accepts has bit 63 clear. This one is decades. */
+#define VPMU_PERIOD_NEVER VPMU_BIT(60)
+
+struct vpmu_host {
+	/* Opens an event that signals its thread, unless `signal` is 0. Returns -errno on failure. */
+	int (*open)(const struct vpmu_host *host, const struct perf_event_attr *attr, pid_t thread,
+		    int signal);
+	void (*close)(const struct vpmu_host *host, int fd);
+	/* False if a pinned event has lost its counter. It then stays off until it is enabled. */
+	bool (*read)(const struct vpmu_host *host, int fd, uint64_t *count);
+	void (*enable)(const struct vpmu_host *host, int fd, bool on);
+	/* The event signals after each `period` events from now. */
+	void (*set_period)(const struct vpmu_host *host, int fd, uint64_t period);
+	uint64_t (*nanoseconds)(const struct vpmu_host *host, clockid_t clock);
+	enum vpmu_vendor (*vendor)(const struct vpmu_host *host);
+};
+
+
+extern const struct vpmu_host vpmu_linux_host;
+
+#endif

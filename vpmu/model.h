@@ -1,0 +1,84 @@
+/* SPDX-License-Identifier: MIT */
+/* A model is the registers that a guest sees: a pure state machine on a counter bank. */
+#ifndef VPMU_MODEL_H
+#define VPMU_MODEL_H
+
+#include "vpmu/bank.h"
+
+#define VPMU_MAX_STATE_WORDS 64
+#define VPMU_MAX_SPEC	     512
+
+/* What a specification chooses. It does not change in a PMU's life. */
+struct vpmu_shape {
+	uint32_t version;
+	uint32_t counters; /* general ones */
+	uint64_t events;
+};
+
+struct vpmu {
+	const struct vpmu_model *model;
+	struct vpmu_shape shape;
+	bool raw_events; /* may events outside the shape go to the host? Not after `events=`. */
+	char spec[VPMU_MAX_SPEC];
+
+	/* The model's registers but for the counters: a structure of nothing but uint64_t. */
+	uint64_t state[VPMU_MAX_STATE_WORDS];
+	struct vpmu_bank bank;
+};
+
+/* A register, or a numbered family of them. A handler that is NULL faults. */
+struct vpmu_register {
+	const char *name; /* '#' stands for the index */
+	uint32_t first;
+	uint32_t count;						     /* 0 means 1 */
+	uint32_t stride;					     /* 0 means 1 */
+	bool (*present)(const struct vpmu *pmu, unsigned int index); /* NULL means always */
+	uint64_t (*read)(struct vpmu *pmu, unsigned int index);
+	/* Returns false, having changed nothing, to fault. */
+	bool (*write)(struct vpmu *pmu, unsigned int index, uint64_t value);
+};
+
+struct vpmu_version {
+	const char *name;
+	uint32_t number;
+};
+
+struct vpmu_model {
+	const char *name;
+	const struct vpmu_version *versions; /* the last is the default */
+	size_t version_count;
+	uint32_t min_counters;
+	uint32_t max_counters;
+	bool has_lbr_key;
+
+	const struct vpmu_register *registers;
+	size_t register_count;
+	const struct vpmu_register_range *ranges;
+	size_t range_count;
+	size_t state_words;
+
+	/* The events that the model has a code for. */
+	uint64_t (*events)(void);
+	/* Checks the shape, adds the counters to the bank, and may fit defaults to each other. */
+	bool (*init)(struct vpmu *pmu, bool counters_chosen, struct vpmu_error *error);
+	/* Sets the registers whose reset value is not zero. */
+	void (*reset)(struct vpmu *pmu);
+	/* Programs a freshly reset bank from the registers. */
+	void (*program)(struct vpmu *pmu);
+	/* Could the guest have brought this PMU's registers to `state`? */
+	bool (*state_is_valid)(const struct vpmu *pmu, const uint64_t *state);
+	void (*overflow)(struct vpmu *pmu, uint64_t counters);
+	bool (*interrupt)(struct vpmu *pmu);
+
+	/* x86 only. `rdpmc` gives the counter's index in the bank, or false to fault. */
+	bool (*rdpmc)(const struct vpmu *pmu, uint32_t ecx, unsigned int *counter);
+	void (*cpuid)(const struct vpmu *pmu, uint32_t leaf, uint32_t subleaf, uint32_t regs[4]);
+};
+
+/* Every model, then NULL. The table is in arch/models.c. */
+extern const struct vpmu_model *const vpmu_models[];
+
+/* Sets the model and shape from a specification, and initializes the model. */
+bool vpmu_apply_spec(struct vpmu *pmu, const char *spec, struct vpmu_error *error);
+
+#endif

@@ -1,0 +1,177 @@
+/* SPDX-License-Identifier: MIT */
+/* A PMU's life, and the way from a guest's access to its model's register table. */
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "vpmu/error.h"
+#include "vpmu/model.h"
+#include "vpmu/source.h"
+
+static void on_overflow(void *owner, uint64_t counters)
+{
+	struct vpmu *pmu = owner;
+
+	pmu->model->overflow(pmu, counters);
+}
+
+struct vpmu *vpmu_create(const char *spec, struct vpmu_source *source, struct vpmu_error *error)
+{
+	struct vpmu *pmu = calloc(1, sizeof(*pmu));
+
+	if (!pmu) {
+		vpmu_fail(error, ENOMEM, "out of memory");
+		return NULL;
+	}
+	vpmu_bank_init(&pmu->bank, source, on_overflow, pmu);
+	if (!vpmu_apply_spec(pmu, spec, error)) {
+		vpmu_destroy(pmu);
+		return NULL;
+	}
+	vpmu_reset(pmu);
+	return pmu;
+}
+
+void vpmu_destroy(struct vpmu *pmu)
+{
+	if (pmu)
+		vpmu_bank_finish(&pmu->bank);
+	free(pmu);
+}
+
+const char *vpmu_spec(const struct vpmu *pmu)
+{
+	return pmu->spec;
+}
+
+const char *vpmu_model(const struct vpmu *pmu)
+{
+	return pmu->model->name;
+}
+
+uint64_t vpmu_events(const struct vpmu *pmu)
+{
+	return pmu->shape.events;
+}
+
+void vpmu_reset(struct vpmu *pmu)
+{
+	vpmu_bank_reset(&pmu->bank);
+	memset(pmu->state, 0, sizeof(pmu->state));
+	pmu->model->reset(pmu);
+	pmu->model->program(pmu);
+	vpmu_source_settle(pmu->bank.source);
+}
+
+size_t vpmu_register_ranges(const struct vpmu *pmu, const struct vpmu_register_range **ranges)
+{
+	*ranges = pmu->model->ranges;
+	return pmu->model->range_count;
+}
+
+static uint32_t row_count(const struct vpmu_register *row)
+{
+	return row->count ? row->count : 1;
+}
+
+static uint32_t row_stride(const struct vpmu_register *row)
+{
+	return row->stride ? row->stride : 1;
+}
+
+static const struct vpmu_register *find_register(const struct vpmu *pmu, uint32_t reg,
+						 unsigned int *index)
+{
+	for (size_t i = 0; i < pmu->model->register_count; i++) {
+		const struct vpmu_register *row = &pmu->model->registers[i];
+		uint32_t offset = reg - row->first;
+
+		if (offset >= row_count(row) * row_stride(row) || offset % row_stride(row))
+			continue;
+		*index = offset / row_stride(row);
+		return !row->present || row->present(pmu, *index) ? row : NULL;
+	}
+	return NULL;
+}
+
+static enum vpmu_access refuse(const struct vpmu *pmu, uint32_t reg)
+{
+	for (size_t i = 0; i < pmu->model->range_count; i++)
+		if (reg - pmu->model->ranges[i].first < pmu->model->ranges[i].count)
+			return VPMU_ACCESS_FAULT;
+	return VPMU_ACCESS_NOT_PMU;
+}
+
+enum vpmu_access vpmu_read(struct vpmu *pmu, uint32_t reg, uint64_t *value)
+{
+	unsigned int index;
+	const struct vpmu_register *row = find_register(pmu, reg, &index);
+
+	if (!row || !row->read)
+		return refuse(pmu, reg);
+	*value = row->read(pmu, index);
+	vpmu_source_settle(pmu->bank.source);
+	return VPMU_ACCESS_OK;
+}
+
+enum vpmu_access vpmu_write(struct vpmu *pmu, uint32_t reg, uint64_t value)
+{
+	unsigned int index;
+	const struct vpmu_register *row = find_register(pmu, reg, &index);
+
+	if (!row || !row->write || !row->write(pmu, index, value))
+		return refuse(pmu, reg);
+	vpmu_source_settle(pmu->bank.source);
+	return VPMU_ACCESS_OK;
+}
+
+static bool name_matches(const char *pattern, unsigned int index, const char *name)
+{
+	const char *mark = strchr(pattern, '#');
+	char full[64];
+
+	if (!mark)
+		return !strcasecmp(pattern, name);
+	(void)snprintf(full, sizeof(full), "%.*s%u%s", (int)(mark - pattern), pattern, index,
+		       mark + 1);
+	return !strcasecmp(full, name);
+}
+
+bool vpmu_register_number(const struct vpmu *pmu, const char *name, uint32_t *reg)
+{
+	for (size_t i = 0; i < pmu->model->register_count; i++) {
+		const struct vpmu_register *row = &pmu->model->registers[i];
+
+		for (unsigned int index = 0; index < row_count(row); index++) {
+			if (name_matches(row->name, index, name)) {
+				*reg = row->first + index * row_stride(row);
+				return true;
+			}
+		}
+	}
+	return false;
+}
+
+enum vpmu_access vpmu_rdpmc(struct vpmu *pmu, uint32_t index, uint64_t *value)
+{
+	unsigned int counter;
+
+	if (!pmu->model->rdpmc || !pmu->model->rdpmc(pmu, index, &counter))
+		return VPMU_ACCESS_FAULT;
+	*value = vpmu_bank_read(&pmu->bank, counter);
+	vpmu_source_settle(pmu->bank.source);
+	return VPMU_ACCESS_OK;
+}
+
+void vpmu_cpuid(const struct vpmu *pmu, uint32_t leaf, uint32_t subleaf, uint32_t regs[4])
+{
+	if (pmu->model->cpuid)
+		pmu->model->cpuid(pmu, leaf, subleaf, regs);
+}
+
+bool vpmu_interrupt(struct vpmu *pmu)
+{
+	return pmu->model->interrupt(pmu);
+}

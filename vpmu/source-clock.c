@@ -1,0 +1,220 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The clock source: the thread's CPU time as cycles and reference cycles. No hardware filters it,
+ * so each reading is charged here, to the mode and the side of the guest boundary last given.
+ */
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "vpmu/error.h"
+#include "vpmu/host.h"
+#include "vpmu/source.h"
+
+#define MIN_HZ UINT64_C(1000000)
+#define MAX_HZ UINT64_C(10000000000)
+
+/* No signal is asked for sooner than this, whatever period the guest sets. */
+#define FLOOR_NS UINT64_C(200000)
+/* How often the privilege is sampled: a prime number of microseconds, to beat with no guest tick.
+ */
+#define TICK_NS UINT64_C(1009000)
+/* A signal that would be late by less than this is not worth a system call. */
+#define SLACK_NS UINT64_C(10000)
+/* An overflow that is further off than this is looked for again after this long. */
+#define HORIZON_SECONDS 1000
+
+struct clock_source {
+	struct vpmu_source source;
+	const struct vpmu_host *host;
+	uint64_t hz;
+
+	int fd; /* the task-clock event, or negative if the two below stand in */
+	clockid_t cpu_clock;
+	timer_t timer;
+
+	uint64_t read_step;
+	uint64_t now_ns; /* the last reading */
+	uint64_t now_cycles;
+	uint64_t signal_ns; /* when the next signal is due; UINT64_MAX for never */
+};
+
+static struct clock_source *to_clock(struct vpmu_source *source)
+{
+	return (struct clock_source *)source;
+}
+
+/* n * multiplier / divisor, where only the two constants' product need fit in 64 bits. */
+static uint64_t scale(uint64_t n, uint64_t multiplier, uint64_t divisor)
+{
+	return n / divisor * multiplier + n % divisor * multiplier / divisor;
+}
+
+static bool in_scope(const struct vpmu_source *source)
+{
+	return source->config.scope == VPMU_SCOPE_BOTH ||
+	       source->outside_guest == (source->config.scope == VPMU_SCOPE_HOST);
+}
+
+/* One reading serves every counter. */
+static void clock_collect(struct vpmu_source *source, struct vpmu_counter *any)
+{
+	struct clock_source *clock = to_clock(source);
+	uint64_t elapsed;
+
+	if (clock->read_step == source->step)
+		return;
+	clock->read_step = source->step;
+	if (clock->fd >= 0)
+		clock->host->read(clock->host, clock->fd, &clock->now_ns);
+	else
+		clock->now_ns = vpmu_max(clock->host->nanoseconds(clock->host, clock->cpu_clock),
+					 clock->now_ns);
+	elapsed = scale(clock->now_ns, clock->hz, VPMU_NS_PER_SECOND) - clock->now_cycles;
+	clock->now_cycles += elapsed;
+
+	if (!in_scope(source))
+		return;
+	for (struct vpmu_counter *counter = source->fed; counter; counter = counter->next)
+		if (vpmu_source_mode_counts(source, counter))
+			vpmu_counter_add(counter, elapsed);
+}
+
+static bool clock_start(struct vpmu_source *source, struct vpmu_counter *counter)
+{
+	/* Every cycle is also a reference cycle here, so there are no others to count. */
+	if (!vpmu_exact_start(source, counter) || counter->excluded != VPMU_EVENT_NONE)
+		return false;
+	clock_collect(source, counter);
+	return true;
+}
+
+static uint64_t ns_to_overflow(const struct clock_source *clock, const struct vpmu_counter *counter)
+{
+	uint64_t cycles = vpmu_min(vpmu_counter_distance(counter), HORIZON_SECONDS * clock->hz);
+
+	return vpmu_max(scale(cycles, VPMU_NS_PER_SECOND, clock->hz) + 1, FLOOR_NS);
+}
+
+static uint64_t ns_to_next_look(const struct clock_source *clock, bool polled)
+{
+	const struct vpmu_source *source = &clock->source;
+	uint64_t ns = VPMU_PERIOD_NEVER;
+
+	for (const struct vpmu_counter *counter = source->fed; counter; counter = counter->next) {
+		if (counter->selector.modes != VPMU_ALL_MODES)
+			ns = vpmu_min(ns, TICK_NS);
+		/* A guest found in the other mode may stay there: leave that counter to the tick.
+		 */
+		if (!polled || vpmu_source_mode_counts(source, counter))
+			ns = vpmu_min(ns, ns_to_overflow(clock, counter));
+	}
+	return ns;
+}
+
+static void signal_every(struct clock_source *clock, uint64_t ns)
+{
+	struct timespec period = { .tv_sec = (time_t)(ns / VPMU_NS_PER_SECOND),
+				   .tv_nsec = (long)(ns % VPMU_NS_PER_SECOND) };
+	struct itimerspec setting = { .it_interval = period, .it_value = period };
+
+	clock->signal_ns = ns == VPMU_PERIOD_NEVER ? UINT64_MAX : clock->now_ns + ns;
+	if (clock->fd >= 0)
+		clock->host->set_period(clock->host, clock->fd, ns);
+	else
+		timer_settime(clock->timer, 0, &setting, NULL);
+}
+
+/* A signal that is no longer needed is left to come, which is cheaper than calling each one off. */
+static void clock_settle(struct vpmu_source *source, bool polled)
+{
+	struct clock_source *clock = to_clock(source);
+	uint64_t ns;
+
+	if (!source->config.signal)
+		return;
+	ns = ns_to_next_look(clock, polled);
+	if (!source->fed) {
+		if (polled && clock->signal_ns != UINT64_MAX)
+			signal_every(clock, ns);
+	} else if (clock->now_ns + ns + SLACK_NS < clock->signal_ns ||
+		   (polled && clock->now_ns + SLACK_NS >= clock->signal_ns)) {
+		signal_every(clock, ns);
+	}
+}
+
+static void clock_close(struct vpmu_source *source)
+{
+	struct clock_source *clock = to_clock(source);
+
+	if (clock->fd >= 0)
+		clock->host->close(clock->host, clock->fd);
+	else if (source->config.signal)
+		timer_delete(clock->timer);
+}
+
+static const struct vpmu_source_ops clock_ops = {
+	.start = clock_start,
+	.collect = clock_collect,
+	.settle = clock_settle,
+	.close = clock_close,
+};
+
+/* With exclude_kernel the event would never fire in a guest, so it is this or nothing. */
+static bool open_task_clock(struct clock_source *clock)
+{
+	struct perf_event_attr attr = {
+		.type = PERF_TYPE_SOFTWARE,
+		.size = sizeof(attr),
+		.config = PERF_COUNT_SW_TASK_CLOCK,
+		.sample_period = VPMU_PERIOD_NEVER,
+	};
+
+	clock->source.description = "task-clock perf event";
+	clock->fd = clock->host->open(clock->host, &attr, gettid(), clock->source.config.signal);
+	return clock->fd >= 0;
+}
+
+static bool open_cpu_timer(struct clock_source *clock, struct vpmu_error *error)
+{
+	struct sigevent event = { .sigev_notify = SIGEV_THREAD_ID,
+				  .sigev_signo = clock->source.config.signal };
+	int code = pthread_getcpuclockid(pthread_self(), &clock->cpu_clock);
+
+	clock->source.description = "thread CPU timer";
+	event._sigev_un._tid = gettid();
+	if (!code && event.sigev_signo && timer_create(clock->cpu_clock, &event, &clock->timer))
+		code = errno;
+	return !code ||
+	       vpmu_fail(error, code, "cannot make a thread CPU timer (%s); check `ulimit -i`",
+			 strerror(code));
+}
+
+struct vpmu_source *vpmu_clock_open(const struct vpmu_host *host,
+				    const struct vpmu_source_config *config,
+				    struct vpmu_error *error)
+{
+	uint64_t hz = config->clock_hz ? config->clock_hz : VPMU_NS_PER_SECOND;
+	struct clock_source *clock;
+
+	if (hz < MIN_HZ || hz > MAX_HZ) {
+		vpmu_fail(error, EINVAL, "clock_hz must be from 1 MHz to 10 GHz, or 0 for 1 GHz");
+		return NULL;
+	}
+	clock = to_clock(vpmu_source_new(sizeof(*clock), &clock_ops, config, error));
+	if (!clock)
+		return NULL;
+	clock->source.events =
+		VPMU_EVENT_BIT(VPMU_EVENT_CYCLES) | VPMU_EVENT_BIT(VPMU_EVENT_REF_CYCLES);
+	clock->host = host;
+	clock->hz = hz;
+	clock->signal_ns = UINT64_MAX;
+	if (!open_task_clock(clock) && !open_cpu_timer(clock, error)) {
+		free(clock);
+		return NULL;
+	}
+	return &clock->source;
+}
