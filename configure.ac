@@ -1,6 +1,7 @@
 AC_INIT([pmuvm], [0.1.0])
 AC_CONFIG_SRCDIR([vpmu/vpmu.h])
 AC_CONFIG_AUX_DIR([build-aux])
+AC_REQUIRE_AUX_FILE([tap-driver.sh])
 AC_CONFIG_MACRO_DIR([m4])
 AM_INIT_AUTOMAKE([1.16 foreign subdir-objects tar-ustar -Wall -Wno-portability])
 AM_SILENT_RULES([yes])
