@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: MIT */
+/* ACPI's fixed PM1 registers, through which a guest powers off. */
+#ifndef DEVICES_ACPI_PM_H
+#define DEVICES_ACPI_PM_H
+
+#include "devices/device.h"
+
+#define ACPI_PM1_EVENT_OFFSET	0
+#define ACPI_PM1_EVENT_SIZE	4
+#define ACPI_PM1_CONTROL_OFFSET 4
+#define ACPI_PM1_CONTROL_SIZE	2
+#define ACPI_PM_SIZE		6
+
+struct device *acpi_pm_new(struct power_switch power);
+
+#endif

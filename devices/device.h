@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * What a device is, and the wires that a board hands it. Every call into a device is made with
+ * the machine's device lock held.
+ */
+#ifndef DEVICES_DEVICE_H
+#define DEVICES_DEVICE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define container_of(pointer, type, member) \
+	((type *)(void *)((char *)(pointer)-offsetof(type, member)))
+
+struct device;
+
+/* An access is 1, 2, 4 or 8 bytes wide and lies inside the device's window. Any op may be NULL. */
+struct device_ops {
+	uint64_t (*read)(struct device *device, uint64_t offset, uint32_t size);
+	void (*write)(struct device *device, uint64_t offset, uint32_t size, uint64_t value);
+	void (*reset)(struct device *device);
+};
+
+/* The first member of a device's one allocation, which g_free() releases. */
+struct device {
+	const struct device_ops *ops;
+};
+
+struct irq_line {
+	void (*set)(void *chip, uint32_t number, bool level);
+	void *chip;
+	uint32_t number;
+};
+
+static inline void irq_line_set(const struct irq_line *line, bool level)
+{
+	line->set(line->chip, line->number, level);
+}
+
+/* How a device ends or restarts the machine. */
+struct power_switch {
+	void (*off)(void *machine, uint8_t status);
+	void (*reset)(void *machine);
+	void *machine;
+};
+
+/* The host's end of a serial line. Input waits here until the device takes it. */
+struct serial_line {
+	void (*put)(struct serial_line *line, uint8_t byte);
+	bool (*has_input)(struct serial_line *line);
+	uint8_t (*take)(struct serial_line *line);
+
+	/* Set by the device. */
+	void (*input_arrived)(struct device *device);
+	struct device *device;
+};
+
+#endif
