@@ -17,6 +17,8 @@ PKG_CHECK_MODULES([LIBELF], [libelf])
 PKG_CHECK_MODULES([LIBARCHIVE], [libarchive])
 PKG_CHECK_MODULES([CHECK], [check >= 0.15])
 AC_CHECK_HEADER([linux/kvm.h], [], [AC_MSG_ERROR([the Linux UAPI headers are missing (Debian: linux-libc-dev)])])
+AC_CHECK_LIB([Zydis], [ZydisDecoderDecodeInstruction], [AC_SUBST([ZYDIS_LIBS], [-lZydis])],
+	     [AC_MSG_ERROR([Zydis 4 is missing (Debian: libzydis-dev)])])
 AC_CHECK_PROG([IASL], [iasl], [iasl])
 AS_IF([test -z "$IASL"], [AC_MSG_ERROR([iasl is missing (Debian: acpica-tools)])])
 

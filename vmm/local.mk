@@ -1,0 +1,70 @@
+# The VMM, and the pmuvm program on top of it.
+VMM_CFLAGS = $(GLIB_CFLAGS) $(JANSSON_CFLAGS) $(LIBELF_CFLAGS) $(LIBARCHIVE_CFLAGS)
+VMM_LIBS = libvmm.la libvpmu-core.la $(GLIB_LIBS) $(JANSSON_LIBS) $(LIBELF_LIBS) \
+	$(LIBARCHIVE_LIBS) $(ZYDIS_LIBS)
+
+noinst_LTLIBRARIES += libvmm.la
+libvmm_la_CPPFLAGS = $(AM_CPPFLAGS) $(VMM_CFLAGS)
+libvmm_la_LIBTOOLFLAGS = --tag=disable-shared
+libvmm_la_SOURCES = \
+	arch/boards.c arch/boards.h \
+	arch/x86/acpi.c arch/x86/acpi.h \
+	arch/x86/board.c arch/x86/board.h \
+	arch/x86/boot.c arch/x86/boot.h \
+	arch/x86/boot_linux.c \
+	arch/x86/boot_multiboot.c \
+	arch/x86/cpu.h \
+	arch/x86/cpuid.c arch/x86/cpuid.h \
+	arch/x86/decode.c arch/x86/decode.h \
+	arch/x86/descriptor.h \
+	arch/x86/dsdt_blob.S \
+	arch/x86/kvm/exits.c \
+	arch/x86/kvm/kvm.h \
+	arch/x86/kvm/rdpmc.h \
+	arch/x86/kvm/rdpmc_catch.c \
+	arch/x86/kvm/rdpmc_emulate.c \
+	arch/x86/kvm/registers.c \
+	arch/x86/kvm/self_test.c arch/x86/kvm/self_test.h \
+	arch/x86/kvm/self_test_guest.S \
+	arch/x86/kvm/setup.c \
+	arch/x86/layout.h \
+	arch/x86/multiboot.h \
+	arch/x86/paging.c arch/x86/paging.h \
+	devices/acpi_pm.c devices/acpi_pm.h \
+	devices/bus.c devices/bus.h \
+	devices/device.h \
+	devices/fw_cfg.c devices/fw_cfg.h \
+	devices/power_port.c devices/power_port.h \
+	devices/uart16550.c devices/uart16550.h \
+	vmm/board.c vmm/board.h \
+	vmm/console.c vmm/console.h \
+	vmm/engine.h \
+	vmm/error.h \
+	vmm/image.c vmm/image.h \
+	vmm/kvm/kvm.h \
+	vmm/kvm/pacer.c vmm/kvm/pacer.h \
+	vmm/kvm/run.c \
+	vmm/kvm/vm.c \
+	vmm/machine.c vmm/machine.h \
+	vmm/memory.c vmm/memory.h \
+	vmm/terminal.c vmm/terminal.h \
+	vmm/wiring.c
+
+bin_PROGRAMS += pmuvm
+pmuvm_CPPFLAGS = $(AM_CPPFLAGS) $(VMM_CFLAGS)
+pmuvm_LDADD = $(VMM_LIBS)
+pmuvm_SOURCES = \
+	tools/commands.h \
+	tools/host.c tools/host.h \
+	tools/main.c \
+	tools/probe.c \
+	tools/run.c \
+	tools/run_options.c tools/run_options.h
+
+# In a variable, so that automake keeps its own rule for the object.
+DSDT_OBJECT = arch/x86/libvmm_la-dsdt_blob.lo
+$(DSDT_OBJECT): arch/x86/dsdt.aml
+arch/x86/dsdt.aml: arch/x86/dsdt.asl
+	$(AM_V_GEN)$(MKDIR_P) arch/x86 && $(IASL) -we -vs -p arch/x86/dsdt $< >/dev/null
+EXTRA_DIST += arch/x86/dsdt.asl
+CLEANFILES += arch/x86/dsdt.aml

@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: MIT */
+#include "arch/x86/board.h"
+
+#include "arch/x86/acpi.h"
+#include "arch/x86/boot.h"
+#include "arch/x86/kvm/kvm.h"
+#include "arch/x86/layout.h"
+#include "devices/acpi_pm.h"
+#include "devices/fw_cfg.h"
+#include "devices/power_port.h"
+#include "devices/uart16550.h"
+#include "vmm/console.h"
+
+#define KEYBOARD_PULSE_RESET 0xfe
+#define XAPIC_MAX_CPUS	     254
+
+static void create(struct machine *machine)
+{
+	const struct power_switch power = machine_power_switch(machine);
+	struct bus *ports = &machine->ports;
+
+	machine->board_data = g_new0(struct x86_entry, 1);
+	machine_add_device(
+		machine, ports, PORT_COM1, UART16550_SIZE,
+		uart16550_new(console_line(machine->console), machine_irq_line(machine, IRQ_COM1)));
+	machine_add_device(machine, ports, PORT_ACPI_PM, ACPI_PM_SIZE, acpi_pm_new(power));
+	machine_add_device(machine, ports, PORT_FW_CFG, FW_CFG_SIZE,
+			   fw_cfg_new(machine->config.cpus, machine->memory.regions[0].size));
+	machine_add_device(machine, ports, PORT_DEBUG_EXIT, sizeof(uint32_t),
+			   debug_exit_port_new(power));
+	machine_add_device(machine, ports, PORT_RESET_CONTROL, 1,
+			   reset_port_new(power, RESET_CONTROL_CPU, RESET_CONTROL_CPU));
+	machine_add_device(machine, ports, PORT_KEYBOARD_COMMAND, 1,
+			   reset_port_new(power, UINT8_MAX, KEYBOARD_PULSE_RESET));
+}
+
+static bool load(struct machine *machine, const struct boot_files *files, GError **error)
+{
+	x86_write_acpi_tables(&machine->memory, machine->config.cpus);
+	return x86_load_kernel(&machine->memory, files, machine->board_data, error);
+}
+
+const struct board x86_board = {
+	.name = "x86_64",
+	.pmu_models = (const char *const[]){ "intel", "amd", NULL },
+	.memory = { .low_limit = MMIO_HOLE_START, .high_base = 4 * GIB },
+	.max_cpus = XAPIC_MAX_CPUS,
+	.recognizes = x86_recognizes_kernel,
+	.create = create,
+	.load = load,
+	.kvm = &x86_kvm_arch,
+};

@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: MIT */
+/* x86 on KVM: what the files of this folder share. */
+#ifndef ARCH_X86_KVM_KVM_H
+#define ARCH_X86_KVM_KVM_H
+
+#include "arch/x86/kvm/rdpmc.h"
+#include "arch/x86/paging.h"
+#include "vmm/kvm/kvm.h"
+
+extern const struct kvm_arch x86_kvm_arch;
+
+struct x86_kvm_vm {
+	struct rdpmc_patches patches;
+};
+
+struct x86_kvm_cpu {
+	uint64_t fresh; /* the KVM_SYNC_X86_ sets that kvm_run holds for this exit */
+	struct rdpmc_catch catch;
+};
+
+static inline struct x86_kvm_cpu *x86_kvm_cpu(const struct kvm_cpu *cpu)
+{
+	return cpu->arch;
+}
+
+/* setup.c */
+bool x86_kvm_create_vm(struct kvm_vm *vm, GError **error);
+bool x86_kvm_create_cpu(struct kvm_cpu *cpu, GError **error);
+bool x86_kvm_reset_cpu(struct kvm_cpu *cpu, GError **error);
+
+/* self_test.c */
+bool x86_kvm_self_test(enum rdpmc_method rdpmc, struct kvm_abilities *abilities, GError **error);
+
+/*
+ * registers.c: the vCPU's registers at this exit. They ride in kvm_run for as long as exits use
+ * them, which saves system calls. Changes need x86_kvm_changed().
+ */
+void x86_kvm_new_exit(struct kvm_cpu *cpu);
+struct kvm_regs *x86_kvm_regs(struct kvm_cpu *cpu);
+struct kvm_sregs *x86_kvm_sregs(struct kvm_cpu *cpu);
+void x86_kvm_changed(struct kvm_cpu *cpu, uint64_t sets);
+struct x86_paging x86_kvm_paging(struct kvm_cpu *cpu);
+struct kvm_segment x86_kvm_segment(uint16_t selector, uint64_t descriptor);
+
+#endif

@@ -1,0 +1,262 @@
+/* SPDX-License-Identifier: MIT */
+/* Catches the entry to the guest's #GP handler. */
+#include <string.h>
+
+#include "arch/x86/cpu.h"
+#include "arch/x86/descriptor.h"
+#include "arch/x86/kvm/kvm.h"
+#include "arch/x86/layout.h"
+
+#define OPCODE_OUT_IMM8 0xe6
+#define DR7_G0		0x402
+#define DR6_B0		(1U << 0)
+#define DR6_BREAKPOINTS 0xfU
+
+static const uint8_t patch_code[RDPMC_PATCH_SIZE] = { OPCODE_OUT_IMM8, PORT_RDPMC_CATCH };
+
+static struct rdpmc_patches *patches_of(const struct kvm_cpu *cpu)
+{
+	return &((struct x86_kvm_vm *)cpu->vm->arch)->patches;
+}
+
+static bool uses_breakpoint(const struct kvm_cpu *cpu)
+{
+	return cpu->vm->machine->config.rdpmc == RDPMC_BREAKPOINT;
+}
+
+static bool is_applied(const struct rdpmc_patch *patch)
+{
+	return *patch->code[0] == patch_code[0] && *patch->code[1] == patch_code[1];
+}
+
+static void apply(struct rdpmc_patch *patch)
+{
+	for (size_t i = 0; i < RDPMC_PATCH_SIZE; i++) {
+		patch->original[i] = *patch->code[i];
+		*patch->code[i] = patch_code[i];
+	}
+}
+
+/* A guest that has since written its own bytes there keeps them. */
+static void revert(const struct rdpmc_patch *patch)
+{
+	if (is_applied(patch))
+		for (size_t i = 0; i < RDPMC_PATCH_SIZE; i++)
+			*patch->code[i] = patch->original[i];
+}
+
+static struct rdpmc_patch *find_patch(struct rdpmc_patches *patches, const uint8_t *code)
+{
+	for (size_t i = 0; code && i < RDPMC_MAX_PATCHES; i++)
+		if (patches->slots[i].users && patches->slots[i].code[0] == code)
+			return &patches->slots[i];
+	return NULL;
+}
+
+static struct rdpmc_patch *take_patch(struct rdpmc_patches *patches, uint8_t *first,
+				      uint8_t *second)
+{
+	struct rdpmc_patch *patch = find_patch(patches, first);
+
+	if (!patch) {
+		for (patch = patches->slots; patch->users;)
+			patch++;
+		*patch = (struct rdpmc_patch){ .code = { first, second } };
+	}
+	patch->users++;
+	if (!is_applied(patch))
+		apply(patch);
+	return patch;
+}
+
+static void move_patch(struct kvm_cpu *cpu)
+{
+	struct rdpmc_catch *catch = &x86_kvm_cpu(cpu)->catch;
+	struct rdpmc_patches *patches = patches_of(cpu);
+	const struct x86_paging paging = x86_kvm_paging(cpu);
+	uint8_t *first = x86_virtual_at(&paging, catch->handler);
+	uint8_t *second = x86_virtual_at(&paging, catch->handler + 1);
+
+	kvm_begin_exclusive(cpu);
+	g_mutex_lock(&patches->lock);
+	if (catch->patch && !--catch->patch->users)
+		revert(catch->patch);
+	catch->patch =
+		catch->handler && first && second ? take_patch(patches, first, second) : NULL;
+	g_mutex_unlock(&patches->lock);
+	kvm_end_exclusive(cpu);
+}
+
+static void arm_debug(struct kvm_cpu *cpu)
+{
+	const uint64_t handler = x86_kvm_cpu(cpu)->catch.handler;
+	struct kvm_guest_debug debug = { 0 };
+
+	if (uses_breakpoint(cpu) && handler) {
+		debug.control = KVM_GUESTDBG_ENABLE | KVM_GUESTDBG_USE_HW_BP;
+		debug.arch.debugreg[0] = handler;
+		debug.arch.debugreg[7] = DR7_G0;
+	}
+	kvm_cpu_call(cpu, KVM_SET_GUEST_DEBUG, &debug);
+}
+
+static bool is_current(const struct rdpmc_catch *catch, const struct kvm_sregs *sregs)
+{
+	return catch->gate && catch->idt_base == sregs->idt.base &&
+	       memcmp(catch->gate, &catch->gate_copy, catch->gate_size) == 0 &&
+	       (!catch->patch || is_applied(catch->patch));
+}
+
+void rdpmc_follow_idt(struct kvm_cpu *cpu)
+{
+	struct rdpmc_catch *catch = &x86_kvm_cpu(cpu)->catch;
+	const struct kvm_sregs *sregs = x86_kvm_sregs(cpu);
+
+	if (is_current(catch, sregs))
+		return;
+
+	const struct x86_paging paging = x86_kvm_paging(cpu);
+	const uint64_t offset = VECTOR_GP * sizeof(struct gate);
+	const uint64_t address = sregs->idt.base + offset;
+	struct gate gate = { 0 };
+	const bool found =
+		sregs->efer & EFER_LMA && sregs->idt.limit >= offset + sizeof(gate) - 1 &&
+		x86_read_virtual(&paging, address, &gate, sizeof(gate)) == sizeof(gate) &&
+		gate.low & DESCRIPTOR_PRESENT;
+
+	catch->gate = found ? x86_virtual_at(&paging, address) : NULL;
+	if (!found && !catch->handler)
+		return;
+	catch->handler = found ? gate_handler(gate) : 0;
+	catch->idt_base = sregs->idt.base;
+	catch->gate_copy = gate;
+	catch->gate_size = MIN(sizeof(gate), GUEST_PAGE_SIZE - (address & GUEST_PAGE_OFFSET));
+	if (uses_breakpoint(cpu))
+		arm_debug(cpu);
+	else
+		move_patch(cpu);
+}
+
+/* Runs the handler's first instructions, with the catch out of the way, until they are behind. */
+static void step_past(struct kvm_cpu *cpu, uint64_t handler, uint32_t size)
+{
+	const bool can_block =
+		kvm_check_extension(cpu->vm, KVM_CAP_SET_GUEST_DEBUG2) & KVM_GUESTDBG_BLOCKIRQ;
+	const struct kvm_guest_debug step = {
+		.control = KVM_GUESTDBG_ENABLE | KVM_GUESTDBG_SINGLESTEP |
+			   (can_block ? KVM_GUESTDBG_BLOCKIRQ : 0),
+	};
+	bool kicked = false;
+
+	kvm_cpu_call(cpu, KVM_SET_GUEST_DEBUG, &step);
+	for (uint32_t steps = 0; steps < size && machine_should_run(cpu->vm->machine);) {
+		kicked |= kvm_cpu_take_kick(cpu);
+		kvm_cpu_enter(cpu);
+		x86_kvm_new_exit(cpu);
+		if (cpu->run->exit_reason == KVM_EXIT_DEBUG)
+			steps++;
+		else if (cpu->run->exit_reason != KVM_EXIT_INTR)
+			break;
+		if (x86_kvm_regs(cpu)->rip - handler >= size)
+			break;
+	}
+	if (kicked)
+		cpu->run->immediate_exit = 1;
+	arm_debug(cpu);
+}
+
+static void finish_step(struct kvm_cpu *cpu)
+{
+	if (cpu->run->exit_reason != KVM_EXIT_DEBUG)
+		cpu->exit_pending = true;
+}
+
+static void pass_fault_over_patch(struct kvm_cpu *cpu, const uint8_t *code, uint64_t handler)
+{
+	struct rdpmc_patches *patches = patches_of(cpu);
+
+	/* KVM would otherwise skip the OUT at the next entry, whatever stands there by then. */
+	kvm_cpu_complete(cpu);
+	x86_kvm_new_exit(cpu);
+	x86_kvm_regs(cpu)->rip = handler;
+	kvm_cpu_call(cpu, KVM_SET_REGS, x86_kvm_regs(cpu));
+
+	kvm_begin_exclusive(cpu);
+
+	struct rdpmc_patch *patch = find_patch(patches, code);
+
+	if (patch) {
+		revert(patch);
+		step_past(cpu, handler, RDPMC_PATCH_SIZE);
+		apply(patch);
+		finish_step(cpu);
+	}
+	kvm_end_exclusive(cpu);
+}
+
+/* Whether RIP has passed the OUT depends on how KVM ran it. */
+static bool handle_port(struct kvm_cpu *cpu)
+{
+	struct rdpmc_patches *patches = patches_of(cpu);
+	const struct x86_paging paging = x86_kvm_paging(cpu);
+
+	for (uint64_t passed = 0; passed <= RDPMC_PATCH_SIZE; passed += RDPMC_PATCH_SIZE) {
+		const uint64_t handler = x86_kvm_regs(cpu)->rip - passed;
+		const uint8_t *code = x86_virtual_at(&paging, handler);
+
+		g_mutex_lock(&patches->lock);
+
+		const bool is_patch = find_patch(patches, code);
+
+		g_mutex_unlock(&patches->lock);
+		if (!is_patch)
+			continue;
+		if (!rdpmc_emulate(cpu))
+			pass_fault_over_patch(cpu, code, handler);
+		return true;
+	}
+	return false;
+}
+
+/* While the breakpoint is set, KVM diverts the guest's own debug exceptions here. */
+static void reflect_debug_exception(struct kvm_cpu *cpu, uint64_t dr6)
+{
+	struct kvm_debugregs debug;
+	struct kvm_vcpu_events events;
+
+	if (!kvm_cpu_call(cpu, KVM_GET_DEBUGREGS, &debug) ||
+	    !kvm_cpu_call(cpu, KVM_GET_VCPU_EVENTS, &events))
+		return;
+	debug.dr6 = (uint32_t)dr6 & ~DR6_BREAKPOINTS;
+	events.exception.injected = 1;
+	events.exception.nr = VECTOR_DB;
+	events.exception.has_error_code = 0;
+	events.flags = 0;
+	if (kvm_cpu_call(cpu, KVM_SET_DEBUGREGS, &debug))
+		kvm_cpu_call(cpu, KVM_SET_VCPU_EVENTS, &events);
+}
+
+static void handle_breakpoint(struct kvm_cpu *cpu)
+{
+	const struct kvm_debug_exit_arch *exit = &cpu->run->debug.arch;
+	const uint64_t handler = x86_kvm_cpu(cpu)->catch.handler;
+
+	if (!(exit->dr6 & DR6_B0) || exit->pc != handler) {
+		reflect_debug_exception(cpu, exit->dr6);
+	} else if (!rdpmc_emulate(cpu)) {
+		step_past(cpu, handler, 1);
+		finish_step(cpu);
+	}
+}
+
+bool rdpmc_handle_exit(struct kvm_cpu *cpu)
+{
+	const struct kvm_run *run = cpu->run;
+
+	if (run->exit_reason == KVM_EXIT_DEBUG) {
+		handle_breakpoint(cpu);
+		return true;
+	}
+	return run->exit_reason == KVM_EXIT_IO && run->io.port == PORT_RDPMC_CATCH &&
+	       run->io.direction == KVM_EXIT_IO_OUT && handle_port(cpu);
+}

@@ -1,0 +1,64 @@
+/* SPDX-License-Identifier: MIT */
+/* Hosts differ in what RDPMC and breakpoints do, so a small guest tries them by the real paths. */
+#include "arch/x86/kvm/self_test.h"
+
+#include <sys/ioctl.h>
+
+#include "arch/x86/board.h"
+#include "arch/x86/kvm/kvm.h"
+
+#define SELF_TEST_TIMEOUT_MS 10000
+
+extern const uint8_t x86_self_test_guest[], x86_self_test_guest_end[];
+
+static bool try_method(enum rdpmc_method method, struct kvm_abilities *abilities, GError **error)
+{
+	const struct machine_config config = {
+		.board = &x86_board,
+		.engine = &kvm_engine,
+		.memory_size = 2 * MIB,
+		.cpus = 1,
+		.pmu = "intel",
+		.source.kind = VPMU_SOURCE_EXACT,
+		.rdpmc = method,
+		.console_in = -1,
+		.console_out = -1,
+	};
+	struct machine *machine = machine_new(&config, error);
+
+	if (!machine)
+		return false;
+
+	const struct kvm_cpu *cpu = machine->vcpus[0].engine_data;
+	const struct boot_files files = {
+		.kernel = image_new("self-test", x86_self_test_guest,
+				    (uintptr_t)x86_self_test_guest_end -
+					    (uintptr_t)x86_self_test_guest),
+	};
+	struct machine_stop stop;
+	const bool ran = machine_boot(machine, &files, error) &&
+			 machine_run(machine, SELF_TEST_TIMEOUT_MS, &stop, error);
+
+	if (ran && stop.reason == STOP_POWER_OFF) {
+		const int tsc_khz = ioctl(cpu->fd, KVM_GET_TSC_KHZ, 0UL);
+
+		abilities->clock_hz = (uint64_t)MAX(tsc_khz, 0) * 1000;
+		abilities->runs_linux = stop.status & SELF_TEST_FAST_KERNEL;
+		if (stop.status & SELF_TEST_RDPMC_WORKS)
+			abilities->rdpmc = method;
+	}
+	image_free(files.kernel);
+	machine_free(machine);
+	return ran;
+}
+
+bool x86_kvm_self_test(enum rdpmc_method rdpmc, struct kvm_abilities *abilities, GError **error)
+{
+	*abilities = (struct kvm_abilities){ .rdpmc = RDPMC_AUTO };
+	/* The patch comes first, since the breakpoint takes the guest's own watchpoints away. */
+	if (rdpmc != RDPMC_BREAKPOINT && !try_method(RDPMC_PATCH, abilities, error))
+		return false;
+	if (rdpmc == RDPMC_PATCH || abilities->rdpmc != RDPMC_AUTO)
+		return true;
+	return try_method(RDPMC_BREAKPOINT, abilities, error);
+}

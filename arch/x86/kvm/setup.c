@@ -1,0 +1,172 @@
+/* SPDX-License-Identifier: MIT */
+/* Sets up an x86 VM and its vCPUs on KVM. */
+#include <string.h>
+
+#include "arch/x86/board.h"
+#include "arch/x86/cpu.h"
+#include "arch/x86/cpuid.h"
+#include "arch/x86/kvm/kvm.h"
+#include "arch/x86/layout.h"
+
+#define MAX_CPUID_ENTRIES 256
+#define MSRS_PER_FILTER	  0x2000
+
+/* The board has no PIC, so KVM's must not hear the interrupt lines. */
+static bool route_to_ioapic(const struct kvm_vm *vm, GError **error)
+{
+	g_autofree struct kvm_irq_routing *routing =
+		g_malloc0(sizeof(*routing) + IOAPIC_PINS * sizeof(routing->entries[0]));
+
+	routing->nr = IOAPIC_PINS;
+	for (uint32_t pin = 0; pin < IOAPIC_PINS; pin++)
+		routing->entries[pin] = (struct kvm_irq_routing_entry){
+			.gsi = pin,
+			.type = KVM_IRQ_ROUTING_IRQCHIP,
+			.u.irqchip = { KVM_IRQCHIP_IOAPIC, pin },
+		};
+	return kvm_call(vm->fd, KVM_SET_GSI_ROUTING, routing, error);
+}
+
+static void deny_msr(struct kvm_msr_filter *filter, uint32_t msr)
+{
+	const uint32_t base = msr - msr % MSRS_PER_FILTER;
+	struct kvm_msr_filter_range *range = filter->ranges;
+
+	while (range->bitmap && range->base != base) {
+		range++;
+		g_assert(range < filter->ranges + KVM_MSR_FILTER_MAX_RANGES);
+	}
+	if (!range->bitmap)
+		*range = (struct kvm_msr_filter_range){
+			.flags = KVM_MSR_FILTER_READ | KVM_MSR_FILTER_WRITE,
+			.nmsrs = MSRS_PER_FILTER,
+			.base = base,
+			.bitmap = memset(g_malloc(MSRS_PER_FILTER / 8), 0xff, MSRS_PER_FILTER / 8),
+		};
+	range->bitmap[(msr - base) / 8] &= (uint8_t) ~(1U << msr % 8);
+}
+
+static bool trap_pmu_registers(const struct kvm_vm *vm, const struct vpmu *pmu, GError **error)
+{
+	struct kvm_msr_filter filter = { .flags = KVM_MSR_FILTER_DEFAULT_ALLOW };
+	const struct vpmu_register_range *ranges;
+	const size_t count = vpmu_register_ranges(pmu, &ranges);
+
+	for (size_t i = 0; i < count; i++)
+		for (uint32_t j = 0; j < ranges[i].count; j++)
+			deny_msr(&filter, ranges[i].first + j);
+
+	const bool done =
+		kvm_enable_cap(vm, KVM_CAP_X86_USER_SPACE_MSR, KVM_MSR_EXIT_REASON_FILTER, error) &&
+		kvm_call(vm->fd, KVM_X86_SET_MSR_FILTER, &filter, error);
+
+	for (size_t i = 0; i < KVM_MSR_FILTER_MAX_RANGES; i++)
+		g_free(filter.ranges[i].bitmap);
+	return done;
+}
+
+bool x86_kvm_create_vm(struct kvm_vm *vm, GError **error)
+{
+	const struct vpmu *pmu = vm->machine->vcpus[0].pmu;
+
+	vm->arch = g_new0(struct x86_kvm_vm, 1);
+	if (kvm_check_extension(vm, KVM_CAP_X86_MSR_FILTER) <= 0)
+		return fail(error, "this host's KVM cannot filter MSRs; use Linux 5.10 or later");
+	/* Without KVM's own PMU, RDPMC faults, which is how it gets caught. */
+	if (kvm_check_extension(vm, KVM_CAP_PMU_CAPABILITY) & KVM_PMU_CAP_DISABLE &&
+	    !kvm_enable_cap(vm, KVM_CAP_PMU_CAPABILITY, KVM_PMU_CAP_DISABLE, error))
+		return false;
+	return (!pmu || trap_pmu_registers(vm, pmu, error)) &&
+	       kvm_call(vm->fd, KVM_SET_TSS_ADDR, KVM_TSS_ADDRESS, error) &&
+	       kvm_call(vm->fd, KVM_CREATE_IRQCHIP, 0, error) && route_to_ioapic(vm, error);
+}
+
+static void need_leaf(struct kvm_cpuid2 *cpuid, uint32_t leaf, uint32_t subleaf, uint32_t flags)
+{
+	for (uint32_t i = 0; i < cpuid->nent; i++)
+		if (cpuid->entries[i].function == leaf && cpuid->entries[i].index == subleaf)
+			return;
+	if (cpuid->nent < MAX_CPUID_ENTRIES)
+		cpuid->entries[cpuid->nent++] = (struct kvm_cpuid_entry2){ .function = leaf,
+									   .index = subleaf,
+									   .flags = flags };
+}
+
+static bool set_cpuid(const struct kvm_cpu *cpu, GError **error)
+{
+	g_autofree struct kvm_cpuid2 *cpuid =
+		g_malloc0(sizeof(*cpuid) + MAX_CPUID_ENTRIES * sizeof(cpuid->entries[0]));
+
+	cpuid->nent = MAX_CPUID_ENTRIES;
+	if (!kvm_call(cpu->vm->system_fd, KVM_GET_SUPPORTED_CPUID, cpuid, error))
+		return false;
+	need_leaf(cpuid, CPUID_PERFMON, 0, 0);
+	need_leaf(cpuid, CPUID_LBR, 0, 0);
+	need_leaf(cpuid, CPUID_EXT_PERFMON, 0, 0);
+	for (uint32_t level = 0; level < CPUID_TOPOLOGY_LEVELS; level++) {
+		need_leaf(cpuid, CPUID_TOPOLOGY, level, KVM_CPUID_FLAG_SIGNIFCANT_INDEX);
+		need_leaf(cpuid, CPUID_TOPOLOGY_V2, level, KVM_CPUID_FLAG_SIGNIFCANT_INDEX);
+	}
+	for (uint32_t i = 0; i < cpuid->nent; i++) {
+		struct kvm_cpuid_entry2 *entry = &cpuid->entries[i];
+		uint32_t regs[4] = { entry->eax, entry->ebx, entry->ecx, entry->edx };
+
+		if (entry->function == CPUID_FEATURES &&
+		    kvm_check_extension(cpu->vm, KVM_CAP_TSC_DEADLINE_TIMER) > 0)
+			regs[ECX] |= CPUID_1_ECX_TSC_DEADLINE;
+		x86_present_cpuid(cpu->vcpu, entry->function, entry->index, regs);
+		entry->eax = regs[EAX];
+		entry->ebx = regs[EBX];
+		entry->ecx = regs[ECX];
+		entry->edx = regs[EDX];
+	}
+	return kvm_call(cpu->fd, KVM_SET_CPUID2, cpuid, error);
+}
+
+/* What firmware would have set. */
+static bool set_firmware_msrs(const struct kvm_cpu *cpu, GError **error)
+{
+	g_autofree struct kvm_msrs *msrs = g_malloc0(sizeof(*msrs) + sizeof(msrs->entries[0]));
+
+	msrs->nmsrs = 1;
+	msrs->entries[0] =
+		(struct kvm_msr_entry){ MSR_IA32_MISC_ENABLE, .data = MISC_ENABLE_AT_RESET };
+	return kvm_call(cpu->fd, KVM_SET_MSRS, msrs, error);
+}
+
+bool x86_kvm_create_cpu(struct kvm_cpu *cpu, GError **error)
+{
+	cpu->arch = g_new0(struct x86_kvm_cpu, 1);
+	return set_cpuid(cpu, error) && set_firmware_msrs(cpu, error);
+}
+
+bool x86_kvm_reset_cpu(struct kvm_cpu *cpu, GError **error)
+{
+	const struct x86_entry *entry = x86_entry_of(cpu->vm->machine);
+	const struct kvm_regs regs = {
+		.rax = entry->rax,
+		.rbx = entry->rbx,
+		.rsi = entry->rsi,
+		.rsp = BOOT_STACK_TOP,
+		.rip = entry->rip,
+		.rflags = X86_EFLAGS_FIXED,
+	};
+	struct kvm_sregs sregs;
+
+	/* The others wait inside KVM for INIT and SIPI. */
+	if (cpu->vcpu->index != 0)
+		return true;
+	if (!kvm_call(cpu->fd, KVM_GET_SREGS, &sregs, error))
+		return false;
+	sregs.cs = x86_kvm_segment(BOOT_CS, entry->code_descriptor);
+	sregs.ds = sregs.es = sregs.fs = sregs.gs = sregs.ss =
+		x86_kvm_segment(BOOT_DS, DESCRIPTOR_DATA);
+	sregs.gdt = (struct kvm_dtable){ .base = BOOT_GDT_ADDRESS, .limit = BOOT_GDT_LIMIT };
+	sregs.idt = (struct kvm_dtable){ 0 };
+	sregs.cr0 = entry->cr0;
+	sregs.cr3 = entry->cr3;
+	sregs.cr4 = entry->cr4;
+	sregs.efer = entry->efer;
+	return kvm_call(cpu->fd, KVM_SET_SREGS, &sregs, error) &&
+	       kvm_call(cpu->fd, KVM_SET_REGS, &regs, error);
+}

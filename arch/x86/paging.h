@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: MIT */
+/* Walks a guest's page tables, in any of x86's paging modes. The walk changes nothing. */
+#ifndef ARCH_X86_PAGING_H
+#define ARCH_X86_PAGING_H
+
+#include "vmm/memory.h"
+
+struct x86_paging {
+	const struct guest_memory *memory;
+	uint64_t cr0, cr3, cr4, efer;
+};
+
+#define X86_MAX_PAGING_LEVELS 5
+
+struct x86_mapping {
+	uint64_t physical;
+	bool writable, user, executable; /* as all levels together allow */
+	bool reserved_bit;		 /* why a walk failed, if not for an absent page */
+	uint32_t levels;
+	uint8_t *
+		entries[X86_MAX_PAGING_LEVELS]; /* the low byte of each entry used, the leaf last */
+};
+
+bool x86_translate(const struct x86_paging *paging, uint64_t address, struct x86_mapping *mapping);
+
+/* The host's view of a virtual address, which holds to the end of its page. NULL if not in RAM. */
+uint8_t *x86_virtual_at(const struct x86_paging *paging, uint64_t address);
+
+/* Returns how many of the bytes could be read. */
+size_t x86_read_virtual(const struct x86_paging *paging, uint64_t address, void *data, size_t size);
+
+#endif

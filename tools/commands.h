@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: MIT */
+/* pmuvm's subcommands. Each gets the arguments from its own name on, and returns the exit status.
+ */
+#ifndef TOOLS_COMMANDS_H
+#define TOOLS_COMMANDS_H
+
+#include <glib.h>
+#include <stdbool.h>
+
+int command_probe(int argc, char **argv);
+int command_replay(int argc, char **argv);
+int command_run(int argc, char **argv);
+
+/* For a command that takes options only. */
+bool parse_options(GOptionContext *context, int argc, char **argv, GError **error);
+
+/* Prints and frees the error, and returns the exit status that goes with it. */
+int report_error(GError *error);
+
+#endif

@@ -1,0 +1,78 @@
+/* SPDX-License-Identifier: MIT */
+/* pmuvm: picks the subcommand. */
+#include <locale.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "config.h"
+#include "tools/commands.h"
+#include "vmm/error.h"
+
+static const struct command {
+	const char *name;
+	int (*run)(int argc, char **argv);
+	const char *summary;
+} commands[] = {
+	{ "run", command_run, "boot a guest that has a PMU" },
+	{ "probe", command_probe, "say what this host can give a guest, and why not more" },
+};
+
+static void log_line(const char *domain, GLogLevelFlags level, const char *message, gpointer unused)
+{
+	fprintf(stderr, "pmuvm: %s\n", message);
+}
+
+int report_error(GError *error)
+{
+	const int status = error->domain == VMM_ERROR	   ? error->code :
+			   error->domain == G_OPTION_ERROR ? VMM_ERROR_USAGE :
+							     VMM_ERROR_FAILED;
+
+	g_message("%s%s", error->message, error->domain == G_OPTION_ERROR ? "; see --help" : "");
+	g_error_free(error);
+	return status;
+}
+
+bool parse_options(GOptionContext *context, int argc, char **argv, GError **error)
+{
+	return g_option_context_parse(context, &argc, &argv, error) &&
+	       (argc == 1 || fail_usage(error, "unexpected argument '%s'; see --help", argv[1]));
+}
+
+static void print_usage(FILE *out)
+{
+	fputs("Usage: pmuvm COMMAND [OPTION...]\n\nCommands:\n", out);
+	for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+		fprintf(out, "  %-8s %s\n", commands[i].name, commands[i].summary);
+	fputs("\n`pmuvm COMMAND --help` lists a command's options.\n", out);
+}
+
+int main(int argc, char **argv)
+{
+	setlocale(LC_CTYPE, "");
+	g_log_set_default_handler(log_line, NULL);
+	if (argc < 2) {
+		print_usage(stderr);
+		return VMM_ERROR_USAGE;
+	}
+	if (g_strv_contains((const char *[]){ "--help", "-h", "help", NULL }, argv[1])) {
+		print_usage(stdout);
+		return 0;
+	}
+	if (strcmp(argv[1], "--version") == 0) {
+		puts(PACKAGE_STRING);
+		return 0;
+	}
+	for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
+		if (strcmp(argv[1], commands[i].name) != 0)
+			continue;
+
+		g_autofree char *name = g_strconcat("pmuvm ", argv[1], NULL);
+
+		g_set_prgname(name);
+		return commands[i].run(argc - 1, argv + 1);
+	}
+	g_message("there is no command '%s'; see `pmuvm --help`", argv[1]);
+	return VMM_ERROR_USAGE;
+}

@@ -1,0 +1,95 @@
+/* SPDX-License-Identifier: MIT */
+/* pmuvm probe: what this host can give a guest, and what to change to get more. */
+#include <jansson.h>
+#include <stdio.h>
+
+#include "arch/x86/board.h"
+#include "tools/commands.h"
+#include "tools/host.h"
+#include "vmm/kvm/kvm.h"
+
+static json_t *probe_kvm(void)
+{
+	g_autoptr(GError) error = NULL;
+	struct kvm_abilities abilities = { 0 };
+	const bool usable = x86_board.kvm->self_test(RDPMC_AUTO, &abilities, &error);
+	const bool catches_rdpmc = abilities.rdpmc != RDPMC_AUTO;
+	const char *detail =
+		!usable ?
+			error->message :
+		!catches_rdpmc ?
+			"RDPMC cannot be caught, so guests get no PMU on it; use a newer host kernel" :
+		!abilities.runs_linux ?
+			"it emulates guest kernels, too slowly for Linux; use a host with VT-x or AMD-V" :
+			"it runs guest kernels at native speed";
+
+	return json_pack("{sb sb ss? ss}", "usable", usable, "runs_linux", abilities.runs_linux,
+			 "rdpmc", catches_rdpmc ? rdpmc_method_names[abilities.rdpmc] : NULL,
+			 "detail", detail);
+}
+
+static json_t *probe_source(enum vpmu_source_kind kind)
+{
+	const struct source_report report = host_try_source(kind);
+	json_t *events = json_array();
+
+	for (enum vpmu_event event = 0; event < VPMU_EVENT_COUNT; event++)
+		if (report.events & VPMU_EVENT_BIT(event))
+			json_array_append_new(events, json_string(vpmu_event_name(event)));
+	return json_pack("{sb ss so}", "usable", report.events != 0, "detail", report.text,
+			 "events", events);
+}
+
+static void print_section(const char *title, const json_t *section)
+{
+	const json_t *events = json_object_get(section, "events");
+	const char *rdpmc = json_string_value(json_object_get(section, "rdpmc"));
+
+	printf("%-13s %s: %s\n", title,
+	       json_is_true(json_object_get(section, "usable")) ? "yes" : "no",
+	       json_string_value(json_object_get(section, "detail")));
+	if (rdpmc)
+		printf("%-13s RDPMC is caught by a %s\n", "", rdpmc);
+	for (size_t i = 0; i < json_array_size(events); i++)
+		printf("%s%s%s", i ? " " : "              events: ",
+		       json_string_value(json_array_get(events, i)),
+		       i + 1 == json_array_size(events) ? "\n" : "");
+}
+
+static void print_text(const json_t *report)
+{
+	const json_t *sources = json_object_get(report, "sources");
+
+	print_section("engine kvm", json_object_get(report, "kvm"));
+	print_section("source perf", json_object_get(sources, "perf"));
+	print_section("source clock", json_object_get(sources, "clock"));
+}
+
+int command_probe(int argc, char **argv)
+{
+	g_autoptr(GOptionContext) context = g_option_context_new(NULL);
+	gboolean as_json = FALSE;
+	const GOptionEntry entries[] = {
+		{ "json", 0, 0, G_OPTION_ARG_NONE, &as_json, "Print JSON", NULL },
+		{ 0 },
+	};
+	GError *error = NULL;
+
+	g_option_context_set_summary(context,
+				     "Says what this host can give a guest, and why not more.");
+	g_option_context_add_main_entries(context, entries, NULL);
+	if (!parse_options(context, argc, argv, &error))
+		return report_error(error);
+
+	json_auto_t *report =
+		json_pack("{so s{so so}}", "kvm", probe_kvm(), "sources", "perf",
+			  probe_source(VPMU_SOURCE_PERF), "clock", probe_source(VPMU_SOURCE_CLOCK));
+
+	if (as_json) {
+		json_dumpf(report, stdout, JSON_INDENT(2));
+		putchar('\n');
+	} else {
+		print_text(report);
+	}
+	return 0;
+}

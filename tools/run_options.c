@@ -1,0 +1,215 @@
+/* SPDX-License-Identifier: MIT */
+#include "tools/run_options.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "arch/boards.h"
+#include "tools/host.h"
+
+#define DEFAULT_MEMORY	    "512M"
+#define MIN_MEMORY	    (2 * MIB)
+#define MAX_MEMORY	    (512 * GIB)
+#define MAX_TIMEOUT_SECONDS (40 * 24 * 3600)
+
+void run_options_add(GOptionContext *context, struct run_options *options)
+{
+	/* Taken as file names, arguments keep their bytes in any locale. */
+	const GOptionArg text = G_OPTION_ARG_FILENAME;
+	const GOptionEntry entries[] = {
+		{ "kernel", 0, 0, text, &options->kernel, "The kernel; it may be compressed",
+		  "FILE" },
+		{ "initrd", 0, 0, text, &options->initrd, "An initial RAM disk", "FILE" },
+		{ "append", 0, 0, text, &options->append, "The kernel's command line", "TEXT" },
+		{ "memory", 0, 0, text, &options->memory, "RAM (default " DEFAULT_MEMORY ")",
+		  "SIZE" },
+		{ "cpus", 0, 0, text, &options->cpus, "vCPUs (default 1)", "N" },
+		{ "arch", 0, 0, text, &options->arch,
+		  "The guest's architecture, if its kernel does not say", "NAME" },
+		{ "engine", 0, 0, text, &options->engine, "What runs the guest: auto or kvm",
+		  "NAME" },
+		{ "pmu", 0, 0, text, &options->pmu, "The PMU that the guest sees, or off",
+		  "MODEL[,KEY=VALUE...]" },
+		{ "source", 0, 0, text, &options->source,
+		  "Where events come from: auto, perf or clock", "NAME" },
+		{ "rdpmc", 0, 0, text, &options->rdpmc,
+		  "How KVM catches RDPMC: auto, patch or breakpoint", "NAME" },
+		{ "timeout", 0, 0, text, &options->timeout, "Stop after this long, and exit 124",
+		  "SECONDS" },
+		{ 0 },
+	};
+
+	g_option_context_add_main_entries(context, entries, NULL);
+}
+
+void run_options_clear(struct run_options *options)
+{
+	char *all[] = { options->kernel, options->initrd, options->append, options->memory,
+			options->cpus,	 options->arch,	  options->engine, options->pmu,
+			options->source, options->rdpmc,  options->timeout };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(all); i++)
+		g_free(all[i]);
+}
+
+/* A decimal number, and where it ends. Not a number if the text starts with none. */
+static double parse_decimal(const char *text, const char **rest)
+{
+	g_autofree char *digits = g_strndup(text, strspn(text, "0123456789."));
+	char *end;
+	const double number = g_ascii_strtod(digits, &end);
+
+	*rest = text + (end - digits);
+	return end == digits ? NAN : number;
+}
+
+static bool parse_memory(const char *text, uint64_t *size, GError **error)
+{
+	static const char units[] = "KMGT";
+	const char *rest;
+	const double number = parse_decimal(text, &rest);
+
+	rest += strspn(rest, " ");
+
+	/* As in QEMU, a bare number is mebibytes. */
+	const char *unit = strchr(units, *rest ? g_ascii_toupper(*rest++) : 'M');
+	const double bytes = unit ? number * (double)(KIB << 10 * (unit - units)) : NAN;
+
+	if (isnan(bytes) ||
+	    (*rest && g_ascii_strcasecmp(rest, "B") != 0 && g_ascii_strcasecmp(rest, "iB") != 0))
+		return fail_usage(error, "--memory '%s' is not a size; write it like 512M or 2G",
+				  text);
+	if (bytes < MIN_MEMORY || bytes > MAX_MEMORY)
+		return fail_usage(error,
+				  "--memory %s is out of range; give %" PRIu64 "M to %" PRIu64 "G",
+				  text, MIN_MEMORY / MIB, MAX_MEMORY / GIB);
+	*size = align_up((uint64_t)bytes, GUEST_PAGE_SIZE);
+	return true;
+}
+
+static bool parse_timeout(const char *text, uint32_t *milliseconds, GError **error)
+{
+	const char *rest;
+	const double seconds = parse_decimal(text, &rest);
+
+	if (isnan(seconds) || seconds > MAX_TIMEOUT_SECONDS || (*rest && strcmp(rest, "s") != 0))
+		return fail_usage(error,
+				  "--timeout '%s' is not a time; give seconds, from 0 (none) to %d",
+				  text, MAX_TIMEOUT_SECONDS);
+	*milliseconds = seconds > 0 ? (uint32_t)MAX(seconds * 1000, 1) : 0;
+	return true;
+}
+
+static bool parse_cpus(const char *text, struct machine_config *config, GError **error)
+{
+	guint64 cpus;
+
+	if (!g_ascii_string_to_unsigned(text, 10, 1, config->board->max_cpus, &cpus, NULL))
+		return fail_usage(error, "--cpus '%s' is out of range; give a number from 1 to %u",
+				  text, config->board->max_cpus);
+	config->cpus = (uint32_t)cpus;
+	return true;
+}
+
+/* The text's place among the names; the first is the default. */
+static bool parse_choice(const char *option, const char *text, const char *const *names,
+			 uint32_t *choice, GError **error)
+{
+	for (*choice = 0; names[*choice]; ++*choice)
+		if (!text || g_ascii_strcasecmp(text, names[*choice]) == 0)
+			return true;
+
+	g_autofree char *list = g_strjoinv(", ", (char **)names);
+
+	return fail_usage(error, "unknown --%s '%s'; choose one of: %s", option, text, list);
+}
+
+static bool parse_host_wishes(const struct run_options *options, struct host_wishes *wishes,
+			      GError **error)
+{
+	uint32_t engine;
+	uint32_t source;
+	uint32_t rdpmc;
+
+	if (!parse_choice("engine", options->engine, engine_wish_names, &engine, error) ||
+	    !parse_choice("source", options->source, source_wish_names, &source, error) ||
+	    !parse_choice("rdpmc", options->rdpmc, rdpmc_method_names, &rdpmc, error))
+		return false;
+	*wishes = (struct host_wishes){ engine, source, rdpmc };
+	return true;
+}
+
+static const struct board *find_board(const char *arch, const struct image *kernel, GError **error)
+{
+	g_autoptr(GPtrArray) names = g_ptr_array_new();
+	uint32_t choice;
+
+	for (size_t i = 0; boards[i]; i++) {
+		if (!arch && boards[i]->recognizes(kernel))
+			return boards[i];
+		g_ptr_array_add(names, (gpointer)boards[i]->name);
+	}
+	g_ptr_array_add(names, NULL);
+	if (arch)
+		return parse_choice("arch", arch, (const char **)names->pdata, &choice, error) ?
+			       boards[choice] :
+			       NULL;
+	(void)fail(
+		error,
+		"%s is truncated or is not a kernel; give a whole bzImage, ELF or multiboot image, or name a raw image's --arch",
+		kernel->name);
+	return NULL;
+}
+
+static bool parse_pmu(const char *text, struct machine_config *config, GError **error)
+{
+	const char *const *models = config->board->pmu_models;
+
+	if (text && g_ascii_strcasecmp(text, "off") == 0)
+		return true;
+	config->pmu = text ?: models[0];
+
+	g_autofree char *model = g_ascii_strdown(config->pmu, (gssize)strcspn(config->pmu, ","));
+	g_autofree char *list = g_strjoinv(", ", (char **)models);
+
+	return g_strv_contains(models, g_strstrip(model)) ||
+	       fail_usage(error, "unknown PMU model '%s' for %s guests; choose one of: %s, off",
+			  model, config->board->name, list);
+}
+
+bool run_plan_make(const struct run_options *options, struct run_plan *plan, GError **error)
+{
+	struct machine_config *config = &plan->config;
+	struct boot_files *files = &plan->files;
+	struct host_wishes wishes;
+
+	*plan = (struct run_plan){
+		.config = { .console_in = STDIN_FILENO, .console_out = STDOUT_FILENO },
+		.files.command_line = options->append,
+	};
+	if (!parse_memory(options->memory ?: DEFAULT_MEMORY, &config->memory_size, error) ||
+	    !parse_timeout(options->timeout ?: "0", &plan->timeout_ms, error) ||
+	    !parse_host_wishes(options, &wishes, error))
+		return false;
+	if (!options->kernel)
+		return fail_usage(error, "there is no kernel to boot; name one with --kernel FILE");
+	files->kernel = image_read_kernel(options->kernel, error);
+	config->board = files->kernel ? find_board(options->arch, files->kernel, error) : NULL;
+	if (!config->board || !parse_cpus(options->cpus ?: "1", config, error) ||
+	    !parse_pmu(options->pmu, config, error))
+		return false;
+	if (options->initrd) {
+		files->initrd = image_read_initrd(options->initrd, error);
+		if (!files->initrd)
+			return false;
+	}
+	return host_choose(&wishes, config, &plan->remark, error);
+}
+
+void run_plan_drop_files(struct run_plan *plan)
+{
+	g_clear_pointer(&plan->files.kernel, image_free);
+	g_clear_pointer(&plan->files.initrd, image_free);
+}

@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: MIT */
+/* The options that describe a VM, as the user typed them, and the machine that they add up to. */
+#ifndef TOOLS_RUN_OPTIONS_H
+#define TOOLS_RUN_OPTIONS_H
+
+#include "vmm/machine.h"
+
+struct run_options {
+	char *kernel, *initrd, *append;
+	char *memory, *cpus, *arch;
+	char *engine, *pmu, *source, *rdpmc;
+	char *timeout;
+};
+
+void run_options_add(GOptionContext *context, struct run_options *options);
+void run_options_clear(struct run_options *options);
+
+struct run_plan {
+	struct machine_config config;
+	struct boot_files files;
+	uint32_t timeout_ms;
+	char *remark; /* why the host gives less than it might, or NULL; the caller frees it */
+};
+
+/* Checks the options, reads the files and asks the host. The plan borrows from the options. */
+bool run_plan_make(const struct run_options *options, struct run_plan *plan, GError **error);
+void run_plan_drop_files(struct run_plan *plan);
+
+#endif

@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: MIT */
+/* What an instruction set gives the VMM: a board with its devices, and glue for each engine. */
+#ifndef VMM_BOARD_H
+#define VMM_BOARD_H
+
+#include "vmm/image.h"
+
+struct machine;
+struct kvm_arch;
+
+/* What a guest boots from. The initrd and the command line may be NULL. */
+struct boot_files {
+	struct image *kernel;
+	struct image *initrd;
+	const char *command_line;
+};
+
+struct board {
+	const char *name;	       /* as --arch takes it */
+	const char *const *pmu_models; /* NULL-terminated; the first is the default */
+	struct memory_layout memory;
+	uint32_t max_cpus;
+
+	/* Whether the kernel's header says that it is for this board. */
+	bool (*recognizes)(const struct image *kernel);
+	/* Adds the devices, and may set machine->board_data to something that g_free() releases. */
+	void (*create)(struct machine *machine);
+	/* Puts the files and the firmware's tables into RAM, for the engine's reset to start from.
+	 */
+	bool (*load)(struct machine *machine, const struct boot_files *files, GError **error);
+
+	const struct kvm_arch *kvm; /* NULL where KVM cannot trap this PMU */
+};
+
+/* The command line for a Linux guest: the user's, with this console unless it names one. */
+char *linux_command_line(const struct boot_files *files, const char *console);
+
+#endif

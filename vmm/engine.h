@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * An engine runs guest code and traps its PMU accesses. The machine calls create, then reset, then
+ * run on each of its threads, and last destroy, which also follows a create that failed.
+ */
+#ifndef VMM_ENGINE_H
+#define VMM_ENGINE_H
+
+#include <stdint.h>
+
+#include "vmm/error.h"
+
+struct machine;
+struct vcpu;
+
+struct engine {
+	const char *name;
+	bool one_thread; /* all vCPUs take turns on the first one's thread */
+	int signal;	 /* what a host source sends to a vCPU's thread at an overflow */
+
+	/* Every vCPU has its PMU by now. */
+	bool (*create)(struct machine *machine, GError **error);
+	/* Puts the vCPUs at the entry point that the board has loaded. */
+	bool (*reset)(struct machine *machine, GError **error);
+	/* Runs the guest until machine_should_run() is false. */
+	void (*run)(struct vcpu *vcpu);
+	/* From any thread: makes run look at machine_should_run() soon. */
+	void (*kick)(struct vcpu *vcpu);
+	/* Drives an input of the interrupt controller, with the device lock held. */
+	void (*set_irq)(struct machine *machine, uint32_t number, bool level);
+	void (*destroy)(struct machine *machine);
+};
+
+#endif

@@ -1,0 +1,199 @@
+/* SPDX-License-Identifier: MIT */
+#include "vmm/image.h"
+
+#include <archive.h>
+#include <errno.h>
+#include <gelf.h>
+#include <inttypes.h>
+#include <string.h>
+
+#define KERNEL_MAX_SIZE (2 * GIB)
+#define INITRD_MAX_SIZE (3 * GIB)
+#define READ_BLOCK	(256 * KIB)
+
+static bool read_stream(struct archive *archive, struct image *image, uint64_t max_size)
+{
+	struct archive_entry *entry;
+	uint64_t capacity = 0;
+	la_ssize_t got;
+
+	archive_read_support_format_raw(archive);
+	archive_read_support_format_empty(archive);
+	if (archive_read_open_filename(archive, image->name, READ_BLOCK) != ARCHIVE_OK)
+		return false;
+
+	const int status = archive_read_next_header(archive, &entry);
+
+	if (status != ARCHIVE_OK)
+		return status == ARCHIVE_EOF;
+	do {
+		if (image->size > max_size) {
+			archive_set_error(archive, EFBIG, "over the limit of %" PRIu64 "G",
+					  max_size / GIB);
+			return false;
+		}
+		if (capacity - image->size < READ_BLOCK) {
+			capacity = capacity * 2 + READ_BLOCK;
+			image->data = g_realloc(image->data, capacity);
+		}
+		got = archive_read_data(archive, image->data + image->size, READ_BLOCK);
+		image->size += MAX(got, 0);
+	} while (got > 0);
+	return got == 0;
+}
+
+/* Takes the archive, which has the filters that suit this kind of file. */
+static struct image *read_file(struct archive *archive, const char *path, const char *kind,
+			       uint64_t max_size, GError **error)
+{
+	struct image *image = image_new(path, NULL, 0);
+
+	if (!read_stream(archive, image, max_size)) {
+		const int code = archive_errno(archive);
+		const bool from_host = code > 0 && code != EILSEQ && code != EFBIG;
+
+		(void)fail(error, "cannot read the %s %s (%s); give --%s a whole, readable file",
+			   kind, path,
+			   from_host			 ? g_strerror(code) :
+			   archive_error_string(archive) ?:
+							   "damaged",
+			   kind);
+		g_clear_pointer(&image, image_free);
+	}
+	archive_read_free(archive);
+	return image;
+}
+
+struct image *image_read_kernel(const char *path, GError **error)
+{
+	struct archive *archive = archive_read_new();
+
+	archive_read_support_filter_gzip(archive);
+	archive_read_support_filter_bzip2(archive);
+	archive_read_support_filter_lzma(archive);
+	archive_read_support_filter_xz(archive);
+	archive_read_support_filter_lz4(archive);
+	archive_read_support_filter_zstd(archive);
+	return read_file(archive, path, "kernel", KERNEL_MAX_SIZE, error);
+}
+
+struct image *image_read_initrd(const char *path, GError **error)
+{
+	return read_file(archive_read_new(), path, "initrd", INITRD_MAX_SIZE, error);
+}
+
+struct image *image_new(const char *name, const void *data, uint64_t size)
+{
+	const struct image image = { g_strdup(name), g_memdup2(data, size), size };
+
+	return g_memdup2(&image, sizeof(image));
+}
+
+void image_free(struct image *image)
+{
+	if (!image)
+		return;
+	g_free(image->name);
+	g_free(image->data);
+	g_free(image);
+}
+
+static bool holds(const struct image *image, uint64_t offset, uint64_t size)
+{
+	return offset <= image->size && size <= image->size - offset;
+}
+
+bool image_peek(const struct image *image, uint64_t offset, void *out, uint64_t size)
+{
+	if (!holds(image, offset, size))
+		return false;
+	memcpy(out, image->data + offset, size);
+	return true;
+}
+
+static bool fail_truncated(const struct image *image, GError **error)
+{
+	return fail(error, "the kernel %s is truncated or damaged; copy or download it again",
+		    image->name);
+}
+
+bool image_load_segment(const struct image *image, uint64_t offset, uint64_t size,
+			const struct guest_memory *memory, uint64_t address, uint64_t memory_size,
+			GError **error)
+{
+	uint8_t *target = guest_memory_at(memory, address, memory_size);
+
+	if (!holds(image, offset, size) || size > memory_size)
+		return fail_truncated(image, error);
+	if (!target)
+		return fail(error,
+			    "the kernel %s does not fit: it needs RAM from %#" PRIx64
+			    " to %#" PRIx64 "; raise --memory",
+			    image->name, address, address + memory_size);
+	memcpy(target, image->data + offset, size);
+	memset(target + size, 0, memory_size - size);
+	return true;
+}
+
+uint16_t image_elf_machine(const struct image *image)
+{
+	Elf32_Ehdr header; /* e_machine is at the same place in both classes */
+
+	if (!image_peek(image, 0, &header, sizeof(header)) ||
+	    memcmp(header.e_ident, ELFMAG, SELFMAG) != 0)
+		return EM_NONE;
+	return header.e_machine;
+}
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Elf, elf_end)
+
+bool image_load_elf(const struct image *image, const struct guest_memory *memory, uint64_t lowest,
+		    struct loaded_kernel *loaded, GError **error)
+{
+	elf_version(EV_CURRENT);
+
+	g_autoptr(Elf) elf = elf_memory((char *)image->data, image->size);
+	GElf_Ehdr header;
+
+	if (!elf || !gelf_getehdr(elf, &header))
+		return fail_truncated(image, error);
+	*loaded = (struct loaded_kernel){ .entry = header.e_entry };
+	for (int i = 0; i < header.e_phnum; i++) {
+		GElf_Phdr segment;
+
+		if (!gelf_getphdr(elf, i, &segment))
+			return fail_truncated(image, error);
+		if (segment.p_type != PT_LOAD || !segment.p_memsz)
+			continue;
+		if (segment.p_paddr < lowest)
+			return fail(error,
+				    "%s loads at %#" PRIx64
+				    "; give a kernel that is linked at %#" PRIx64 " or above",
+				    image->name, segment.p_paddr, lowest);
+		if (!image_load_segment(image, segment.p_offset, segment.p_filesz, memory,
+					segment.p_paddr, segment.p_memsz, error))
+			return false;
+		if (header.e_entry - segment.p_vaddr < segment.p_memsz)
+			loaded->entry = header.e_entry - segment.p_vaddr + segment.p_paddr;
+		loaded->end = MAX(loaded->end, segment.p_paddr + segment.p_memsz);
+	}
+	if (!loaded->end)
+		return fail(error, "%s has nothing to load; give a linked kernel", image->name);
+	return true;
+}
+
+bool image_load_initrd(const struct image *initrd, const struct guest_memory *memory,
+		       uint64_t lowest, uint64_t limit, uint64_t *address, GError **error)
+{
+	const uint64_t floor = align_up(lowest, GUEST_PAGE_SIZE);
+	const uint64_t room = limit > floor ? align_down(limit - floor, GUEST_PAGE_SIZE) : 0;
+	const uint64_t size = align_up(MAX(initrd->size, 1), GUEST_PAGE_SIZE);
+
+	*address = floor + room - size;
+	if (size > room || !guest_memory_write(memory, *address, initrd->data, initrd->size))
+		return fail(error,
+			    "the initrd %s (%" PRIu64 "M) does not fit in the %" PRIu64
+			    "M after the kernel; raise --memory or shrink the initrd",
+			    initrd->name, align_up(size, MIB) / MIB, room / MIB);
+	return true;
+}

@@ -1,0 +1,91 @@
+/* SPDX-License-Identifier: MIT */
+/* The KVM engine, and what it asks of an instruction set. */
+#ifndef VMM_KVM_KVM_H
+#define VMM_KVM_KVM_H
+
+#include <linux/kvm.h>
+
+#include "vmm/kvm/pacer.h"
+#include "vmm/machine.h"
+
+extern const struct engine kvm_engine;
+
+/* What the self-test found out about this host's KVM. */
+struct kvm_abilities {
+	bool runs_linux;	 /* guest kernels run at native speed, not in an emulator */
+	enum rdpmc_method rdpmc; /* RDPMC_AUTO if no method catches it */
+	uint64_t clock_hz;	 /* the rate of the guest's reference cycles */
+};
+
+struct kvm_vm {
+	struct machine *machine;
+	int system_fd;
+	int fd;
+	size_t run_size;
+	GMutex exclusive_lock;
+	atomic_bool exclusive_wanted;
+	void *arch;
+};
+
+struct kvm_cpu {
+	struct kvm_vm *vm;
+	struct vcpu *vcpu;
+	int fd;
+	struct kvm_run *run;
+	GMutex in_guest;
+	bool exit_pending; /* handling one exit ran the guest on to another */
+	struct pmi_pacer pacer;
+	void *arch;
+};
+
+struct kvm_arch {
+	/* Runs small guests on scratch machines. `rdpmc` narrows the methods that it tries. */
+	bool (*self_test)(enum rdpmc_method rdpmc, struct kvm_abilities *abilities, GError **error);
+
+	/* These two may set their `arch` to something that g_free() releases. */
+	bool (*create_vm)(struct kvm_vm *vm, GError **error);
+	bool (*create_cpu)(struct kvm_cpu *cpu, GError **error);
+	bool (*reset_cpu)(struct kvm_cpu *cpu, GError **error);
+
+	/* Looks at every exit first. False if it is not its to handle. */
+	bool (*handle_exit)(struct kvm_cpu *cpu);
+	/* The guest's privilege at the last exit. */
+	enum vpmu_mode (*mode)(struct kvm_cpu *cpu);
+	void (*deliver_pmi)(struct kvm_cpu *cpu);
+};
+
+/* An ioctl that should not fail, and whose failure is reported by name. */
+#define kvm_call(fd, request, argument, error) \
+	kvm_call_named(fd, request, (unsigned long)(argument), #request, error)
+bool kvm_call_named(int fd, unsigned long request, unsigned long argument, const char *name,
+		    GError **error);
+
+/* The same for a vCPU that is running: a failure stops the machine. */
+#define kvm_cpu_call(cpu, request, argument) \
+	kvm_cpu_call_named(cpu, request, (unsigned long)(argument), #request)
+bool kvm_cpu_call_named(struct kvm_cpu *cpu, unsigned long request, unsigned long argument,
+			const char *name);
+
+int kvm_check_extension(const struct kvm_vm *vm, uint32_t capability);
+bool kvm_enable_cap(const struct kvm_vm *vm, uint32_t capability, uint64_t argument,
+		    GError **error);
+
+/* One KVM_RUN. A signal, like a failure that has stopped the machine, shows as KVM_EXIT_INTR. */
+void kvm_cpu_enter(struct kvm_cpu *cpu);
+/* Lets KVM finish the instruction that exited, and runs nothing more. */
+void kvm_cpu_complete(struct kvm_cpu *cpu);
+/* Lets the next kvm_cpu_enter() run, and says whether a kick would have stopped it. */
+bool kvm_cpu_take_kick(struct kvm_cpu *cpu);
+/* Follows each PMU access, which may have found an overflow. */
+void kvm_cpu_pmu_accessed(struct kvm_cpu *cpu);
+
+/* Between these two, no other vCPU runs guest code. */
+void kvm_begin_exclusive(struct kvm_cpu *cpu);
+void kvm_end_exclusive(struct kvm_cpu *cpu);
+
+#define KVM_KICK_SIGNAL SIGIO
+void kvm_install_kick_handler(void);
+void kvm_cpu_run(struct vcpu *vcpu);
+void kvm_cpu_kick(struct vcpu *vcpu);
+
+#endif

@@ -1,0 +1,200 @@
+/* SPDX-License-Identifier: MIT */
+/* A KVM vCPU's run loop. */
+#include "vmm/kvm/kvm.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/ioctl.h>
+
+static _Thread_local struct kvm_run *volatile this_threads_run;
+
+/* A signal that comes just before KVM_RUN must end it too. */
+static void on_kick(int number)
+{
+	if (this_threads_run)
+		this_threads_run->immediate_exit = 1;
+}
+
+void kvm_install_kick_handler(void)
+{
+	const struct sigaction action = { .sa_handler = on_kick, .sa_flags = SA_RESTART };
+
+	sigaction(KVM_KICK_SIGNAL, &action, NULL);
+}
+
+void kvm_cpu_kick(struct vcpu *vcpu)
+{
+	pthread_kill(vcpu->thread, KVM_KICK_SIGNAL);
+}
+
+static const struct kvm_arch *arch_of(const struct kvm_cpu *cpu)
+{
+	return cpu->vm->machine->config.board->kvm;
+}
+
+bool kvm_cpu_call_named(struct kvm_cpu *cpu, unsigned long request, unsigned long argument,
+			const char *name)
+{
+	GError *error = NULL;
+
+	if (kvm_call_named(cpu->fd, request, argument, name, &error))
+		return true;
+	machine_fail(cpu->vm->machine, error);
+	return false;
+}
+
+static void stop_on_bad_exit(const struct kvm_cpu *cpu, const char *what, uint64_t code)
+{
+	machine_fail(cpu->vm->machine,
+		     g_error_new(VMM_ERROR, VMM_ERROR_FAILED,
+				 "KVM cannot go on with vCPU %u (%s %#" G_GINT64_MODIFIER
+				 "x); check that the guest suits this board",
+				 cpu->vcpu->index, what, code));
+}
+
+void kvm_cpu_enter(struct kvm_cpu *cpu)
+{
+	if (ioctl(cpu->fd, KVM_RUN, 0UL) >= 0)
+		return;
+	if (errno != EINTR && errno != EAGAIN)
+		stop_on_bad_exit(cpu, "errno", errno);
+	cpu->run->exit_reason = KVM_EXIT_INTR;
+}
+
+/* Leaves immediate_exit set, since a kick may have come meanwhile. */
+void kvm_cpu_complete(struct kvm_cpu *cpu)
+{
+	cpu->run->immediate_exit = 1;
+	kvm_cpu_enter(cpu);
+}
+
+bool kvm_cpu_take_kick(struct kvm_cpu *cpu)
+{
+	return __atomic_exchange_n(&cpu->run->immediate_exit, 0, __ATOMIC_SEQ_CST);
+}
+
+void kvm_begin_exclusive(struct kvm_cpu *cpu)
+{
+	struct machine *machine = cpu->vm->machine;
+
+	g_mutex_lock(&cpu->vm->exclusive_lock);
+	cpu->vm->exclusive_wanted = true;
+	for (uint32_t i = 0; i < machine->config.cpus; i++) {
+		struct kvm_cpu *other = machine->vcpus[i].engine_data;
+
+		if (g_mutex_trylock(&other->in_guest))
+			continue;
+		kvm_cpu_kick(other->vcpu);
+		g_mutex_lock(&other->in_guest);
+	}
+}
+
+void kvm_end_exclusive(struct kvm_cpu *cpu)
+{
+	struct machine *machine = cpu->vm->machine;
+
+	for (uint32_t i = 0; i < machine->config.cpus; i++)
+		g_mutex_unlock(&((struct kvm_cpu *)machine->vcpus[i].engine_data)->in_guest);
+	cpu->vm->exclusive_wanted = false;
+	g_mutex_unlock(&cpu->vm->exclusive_lock);
+}
+
+static void access_bus(struct kvm_cpu *cpu, const struct bus *bus, uint64_t address, bool is_write,
+		       uint8_t *data, uint32_t size, uint32_t count)
+{
+	struct vpmu_source *source = cpu->vcpu->source;
+
+	if (source)
+		vpmu_source_leave_guest(source);
+	for (uint32_t i = 0; i < count; i++, data += size) {
+		uint64_t value = 0;
+
+		if (is_write) {
+			memcpy(&value, data, size);
+			machine_bus_write(cpu->vm->machine, bus, address, size, value);
+		} else {
+			value = machine_bus_read(cpu->vm->machine, bus, address, size);
+			memcpy(data, &value, size);
+		}
+	}
+	if (source)
+		vpmu_source_enter_guest(source);
+}
+
+void kvm_cpu_pmu_accessed(struct kvm_cpu *cpu)
+{
+	if (pmi_pacer_on_access(&cpu->pacer, vcpu_pmu_interrupt(cpu->vcpu)))
+		arch_of(cpu)->deliver_pmi(cpu);
+}
+
+static void handle_signal(struct kvm_cpu *cpu)
+{
+	struct vcpu *vcpu = cpu->vcpu;
+
+	kvm_cpu_take_kick(cpu);
+	if (!vcpu->pmu)
+		return;
+	vpmu_source_set_mode(vcpu->source, arch_of(cpu)->mode(cpu));
+	vpmu_source_poll(vcpu->source);
+	if (pmi_pacer_on_signal(&cpu->pacer, vcpu_pmu_interrupt(vcpu)))
+		arch_of(cpu)->deliver_pmi(cpu);
+}
+
+static void handle_exit(struct kvm_cpu *cpu)
+{
+	struct machine *machine = cpu->vm->machine;
+	struct kvm_run *run = cpu->run;
+
+	if (arch_of(cpu)->handle_exit(cpu))
+		return;
+	switch (run->exit_reason) {
+	case KVM_EXIT_IO:
+		access_bus(cpu, &machine->ports, run->io.port, run->io.direction == KVM_EXIT_IO_OUT,
+			   (uint8_t *)run + run->io.data_offset, run->io.size, run->io.count);
+		break;
+	case KVM_EXIT_MMIO:
+		access_bus(cpu, &machine->mmio, run->mmio.phys_addr, run->mmio.is_write,
+			   run->mmio.data, run->mmio.len, 1);
+		break;
+	case KVM_EXIT_INTR:
+		handle_signal(cpu);
+		break;
+	case KVM_EXIT_SHUTDOWN:
+		machine_triple_fault(machine);
+		break;
+	case KVM_EXIT_INTERNAL_ERROR:
+		stop_on_bad_exit(cpu, "internal error", run->internal.suberror);
+		break;
+	case KVM_EXIT_FAIL_ENTRY:
+		stop_on_bad_exit(cpu, "entry failure",
+				 run->fail_entry.hardware_entry_failure_reason);
+		break;
+	default:
+		stop_on_bad_exit(cpu, "exit reason", run->exit_reason);
+		break;
+	}
+}
+
+void kvm_cpu_run(struct vcpu *vcpu)
+{
+	struct kvm_cpu *cpu = vcpu->engine_data;
+
+	this_threads_run = cpu->run;
+	pmi_pacer_start(&cpu->pacer, KVM_KICK_SIGNAL);
+	while (machine_should_run(vcpu->machine)) {
+		/* Wait our turn: a mutex that is not fair would let this vCPU starve the other. */
+		if (cpu->vm->exclusive_wanted) {
+			g_mutex_lock(&cpu->vm->exclusive_lock);
+			g_mutex_unlock(&cpu->vm->exclusive_lock);
+		}
+		g_mutex_lock(&cpu->in_guest);
+		kvm_cpu_enter(cpu);
+		g_mutex_unlock(&cpu->in_guest);
+		do {
+			cpu->exit_pending = false;
+			handle_exit(cpu);
+		} while (cpu->exit_pending && machine_should_run(vcpu->machine));
+	}
+	pmi_pacer_stop(&cpu->pacer);
+	this_threads_run = NULL;
+}

@@ -1,0 +1,157 @@
+/* SPDX-License-Identifier: MIT */
+/* Makes and unmakes a KVM virtual machine and its vCPUs. */
+#include "vmm/kvm/kvm.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+bool kvm_call_named(int fd, unsigned long request, unsigned long argument, const char *name,
+		    GError **error)
+{
+	return ioctl(fd, request, argument) >= 0 ||
+	       fail(error, "the host's KVM refused %s (%s); see `pmuvm probe`", name,
+		    g_strerror(errno));
+}
+
+int kvm_check_extension(const struct kvm_vm *vm, uint32_t capability)
+{
+	return ioctl(vm->fd, KVM_CHECK_EXTENSION, (unsigned long)capability);
+}
+
+bool kvm_enable_cap(const struct kvm_vm *vm, uint32_t capability, uint64_t argument, GError **error)
+{
+	const struct kvm_enable_cap cap = { .cap = capability, .args = { argument } };
+
+	return kvm_call(vm->fd, KVM_ENABLE_CAP, &cap, error);
+}
+
+static bool open_vm(struct kvm_vm *vm, GError **error)
+{
+	vm->system_fd = open("/dev/kvm", O_RDWR | O_CLOEXEC);
+	if (vm->system_fd < 0)
+		return fail(
+			error, "cannot open /dev/kvm (%s); %s", g_strerror(errno),
+			errno == EACCES || errno == EPERM ?
+				"join the group that owns it (sudo usermod -aG kvm $USER) and log in again" :
+				"enable virtualization and load the kvm_intel or kvm_amd module");
+	vm->fd = (int)TEMP_FAILURE_RETRY(ioctl(vm->system_fd, KVM_CREATE_VM, 0UL));
+	if (vm->fd < 0)
+		return fail(
+			error,
+			"/dev/kvm cannot make a VM (%s); check that it is KVM's device and that no other hypervisor runs",
+			g_strerror(errno));
+	vm->run_size = (size_t)ioctl(vm->system_fd, KVM_GET_VCPU_MMAP_SIZE, 0UL);
+	return true;
+}
+
+static bool map_memory(const struct kvm_vm *vm, GError **error)
+{
+	for (uint32_t i = 0; i < GUEST_MEMORY_MAX_REGIONS; i++) {
+		const struct memory_region *region = &vm->machine->memory.regions[i];
+		const struct kvm_userspace_memory_region slot = {
+			.slot = i,
+			.guest_phys_addr = region->base,
+			.memory_size = region->size,
+			.userspace_addr = (uintptr_t)region->host,
+		};
+
+		if (region->size && !kvm_call(vm->fd, KVM_SET_USER_MEMORY_REGION, &slot, error))
+			return false;
+	}
+	return true;
+}
+
+static bool create_cpu(struct kvm_vm *vm, struct vcpu *vcpu, GError **error)
+{
+	struct kvm_cpu *cpu = g_new0(struct kvm_cpu, 1);
+
+	vcpu->engine_data = cpu;
+	cpu->vm = vm;
+	cpu->vcpu = vcpu;
+	cpu->fd = ioctl(vm->fd, KVM_CREATE_VCPU, (unsigned long)vcpu->index);
+	if (cpu->fd < 0)
+		return fail(error, "KVM cannot make vCPU %u (%s); lower --cpus", vcpu->index,
+			    g_strerror(errno));
+
+	void *run = mmap(NULL, vm->run_size, PROT_READ | PROT_WRITE, MAP_SHARED, cpu->fd, 0);
+
+	if (run == MAP_FAILED)
+		return fail(error, "cannot map vCPU %u (%s); lower --cpus", vcpu->index,
+			    g_strerror(errno));
+	cpu->run = run;
+	return vm->machine->config.board->kvm->create_cpu(cpu, error);
+}
+
+static bool create(struct machine *machine, GError **error)
+{
+	struct kvm_vm *vm = g_new(struct kvm_vm, 1);
+
+	*vm = (struct kvm_vm){ .machine = machine, .system_fd = -1, .fd = -1 };
+	machine->engine_data = vm;
+	kvm_install_kick_handler();
+	if (!open_vm(vm, error) || !map_memory(vm, error) ||
+	    !machine->config.board->kvm->create_vm(vm, error))
+		return false;
+	/* The clock source would count KVM's polling for an interrupt as the guest's cycles. */
+	if (machine->config.pmu && machine->config.source.kind == VPMU_SOURCE_CLOCK &&
+	    !kvm_enable_cap(vm, KVM_CAP_HALT_POLL, 0, error))
+		return false;
+	for (uint32_t i = 0; i < machine->config.cpus; i++)
+		if (!create_cpu(vm, &machine->vcpus[i], error))
+			return false;
+	return true;
+}
+
+static bool reset(struct machine *machine, GError **error)
+{
+	for (uint32_t i = 0; i < machine->config.cpus; i++)
+		if (!machine->config.board->kvm->reset_cpu(machine->vcpus[i].engine_data, error))
+			return false;
+	return true;
+}
+
+static void set_irq(struct machine *machine, uint32_t number, bool level)
+{
+	const struct kvm_vm *vm = machine->engine_data;
+	const struct kvm_irq_level line = { .irq = number, .level = level };
+	GError *error = NULL;
+
+	if (!kvm_call(vm->fd, KVM_IRQ_LINE, &line, &error))
+		machine_fail(machine, error);
+}
+
+static void destroy(struct machine *machine)
+{
+	struct kvm_vm *vm = machine->engine_data;
+
+	for (uint32_t i = 0; i < machine->config.cpus && machine->vcpus[i].engine_data; i++) {
+		struct kvm_cpu *cpu = machine->vcpus[i].engine_data;
+
+		if (cpu->run)
+			munmap(cpu->run, vm->run_size);
+		if (cpu->fd >= 0)
+			close(cpu->fd);
+		g_free(cpu->arch);
+		g_free(cpu);
+	}
+	if (vm->fd >= 0)
+		close(vm->fd);
+	if (vm->system_fd >= 0)
+		close(vm->system_fd);
+	g_free(vm->arch);
+	g_free(vm);
+}
+
+const struct engine kvm_engine = {
+	.name = "kvm",
+	.signal = KVM_KICK_SIGNAL,
+	.create = create,
+	.reset = reset,
+	.run = kvm_cpu_run,
+	.kick = kvm_cpu_kick,
+	.set_irq = set_irq,
+	.destroy = destroy,
+};

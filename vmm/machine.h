@@ -1,0 +1,127 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * One virtual machine. The main thread calls machine_new(), machine_boot(), machine_run() and
+ * machine_free(), in that order. Each vCPU has a thread, unless the engine wants one for all.
+ */
+#ifndef VMM_MACHINE_H
+#define VMM_MACHINE_H
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "devices/bus.h"
+#include "vmm/board.h"
+#include "vmm/engine.h"
+#include "vpmu/vpmu.h"
+
+/* How RDPMC is caught on KVM, which has no exit for it. */
+enum rdpmc_method {
+	RDPMC_AUTO,
+	RDPMC_PATCH,
+	RDPMC_BREAKPOINT,
+};
+
+struct machine_config {
+	const struct board *board;
+	const struct engine *engine;
+	uint64_t memory_size;
+	uint32_t cpus;
+	const char *pmu; /* NULL for none */
+	struct vpmu_source_config source;
+	enum rdpmc_method rdpmc;
+	int console_in; /* descriptors; -1 for none */
+	int console_out;
+};
+
+enum stop_reason {
+	STOP_POWER_OFF, /* the status is the guest's */
+	STOP_RESET,
+	STOP_TIMEOUT,
+	STOP_SIGNAL, /* the status is the signal */
+	STOP_QUIT,
+	STOP_ERROR,
+};
+
+struct machine_stop {
+	enum stop_reason reason;
+	int status;
+};
+
+enum run_state {
+	RUN_STATE_PAUSED,
+	RUN_STATE_RUNNING,
+	RUN_STATE_STOPPED,
+};
+
+struct vcpu {
+	struct machine *machine;
+	uint32_t index;
+	pthread_t thread;
+	struct vpmu_source *source;
+	struct vpmu *pmu; /* NULL with --pmu off, as the source is */
+	void *engine_data;
+};
+
+struct machine {
+	struct machine_config config;
+	struct guest_memory memory;
+	struct vcpu *vcpus;
+	void *engine_data;
+	void *board_data;
+
+	GMutex device_lock;
+	GPtrArray *devices;
+	struct bus ports;
+	struct bus mmio;
+	struct console *console;
+
+	GMutex state_lock; /* guards what follows; taken after the device lock */
+	GCond state_changed;
+	_Atomic enum run_state state;
+	uint32_t threads;
+	uint32_t parked_threads;
+	struct machine_stop stop;
+	GError *error;
+	GHashTable *notices_given;
+};
+
+struct machine *machine_new(const struct machine_config *config, GError **error);
+bool machine_boot(struct machine *machine, const struct boot_files *files, GError **error);
+
+/* Runs the guest and GLib's main loop until the machine stops, or for `timeout_ms` if not 0. */
+bool machine_run(struct machine *machine, uint32_t timeout_ms, struct machine_stop *stop,
+		 GError **error);
+void machine_free(struct machine *machine);
+
+/* From any thread. The first reason stands. */
+void machine_stop(struct machine *machine, enum stop_reason reason, int status);
+
+/* Stops the machine with an error for machine_run() to return, and takes the error. */
+void machine_fail(struct machine *machine, GError *error);
+/* The guest faulted while it could not take a fault, which resets a real machine. */
+void machine_triple_fault(struct machine *machine);
+
+static inline bool machine_should_run(const struct machine *machine)
+{
+	return machine->state == RUN_STATE_RUNNING;
+}
+
+/* Tells the user, once however often the guest gives cause. */
+void machine_notice(struct machine *machine, const char *text);
+
+/* Whether the vCPU's PMU has an interrupt for it, as vpmu_interrupt() says. Passes notices on. */
+bool vcpu_pmu_interrupt(struct vcpu *vcpu);
+
+/* For boards. The machine owns the device, and resets it at boot. */
+void machine_add_device(struct machine *machine, struct bus *bus, uint64_t base, uint64_t size,
+			struct device *device);
+struct irq_line machine_irq_line(struct machine *machine, uint32_t number);
+struct power_switch machine_power_switch(struct machine *machine);
+
+/* For engines: a guest's access to one of the machine's buses. */
+uint64_t machine_bus_read(struct machine *machine, const struct bus *bus, uint64_t address,
+			  uint32_t size);
+void machine_bus_write(struct machine *machine, const struct bus *bus, uint64_t address,
+		       uint32_t size, uint64_t value);
+
+#endif

@@ -1,0 +1,73 @@
+/* SPDX-License-Identifier: MIT */
+/* Guest RAM. Every guest address becomes a host pointer through guest_memory_at() alone. */
+#ifndef VMM_MEMORY_H
+#define VMM_MEMORY_H
+
+#include <stdint.h>
+
+#include "vmm/error.h"
+
+#define KIB (UINT64_C(1) << 10)
+#define MIB (UINT64_C(1) << 20)
+#define GIB (UINT64_C(1) << 30)
+
+#define GUEST_PAGE_SHIFT  12
+#define GUEST_PAGE_SIZE	  (UINT64_C(1) << GUEST_PAGE_SHIFT)
+#define GUEST_PAGE_OFFSET (GUEST_PAGE_SIZE - 1)
+
+#define GUEST_MEMORY_MAX_REGIONS 2
+
+struct memory_region {
+	uint64_t base;
+	uint64_t size;
+	uint8_t *host;
+};
+
+/* One host mapping, which the guest sees as regions. Unused regions have size 0. */
+struct guest_memory {
+	uint8_t *host;
+	uint64_t size;
+	struct memory_region regions[GUEST_MEMORY_MAX_REGIONS];
+};
+
+/* RAM starts at `base`. What is more than `low_limit` bytes continues at `high_base`. */
+struct memory_layout {
+	uint64_t base;
+	uint64_t low_limit;
+	uint64_t high_base;
+};
+
+bool guest_memory_init(struct guest_memory *memory, const struct memory_layout *layout,
+		       uint64_t size, GError **error);
+void guest_memory_clear(struct guest_memory *memory);
+
+/* The host's view of `size` bytes at a guest-physical address, or NULL unless all are RAM. */
+static inline void *guest_memory_at(const struct guest_memory *memory, uint64_t address,
+				    uint64_t size)
+{
+	for (uint32_t i = 0; i < GUEST_MEMORY_MAX_REGIONS; i++) {
+		const struct memory_region *region = &memory->regions[i];
+		const uint64_t offset = address - region->base;
+
+		if (offset < region->size && size <= region->size - offset)
+			return region->host + offset;
+	}
+	return NULL;
+}
+
+/* False, with nothing written, unless all of the target is RAM. */
+bool guest_memory_write(const struct guest_memory *memory, uint64_t address, const void *data,
+			uint64_t size);
+
+/* The alignment is a power of two. */
+static inline uint64_t align_down(uint64_t value, uint64_t alignment)
+{
+	return value & ~(alignment - 1);
+}
+
+static inline uint64_t align_up(uint64_t value, uint64_t alignment)
+{
+	return align_down(value + alignment - 1, alignment);
+}
+
+#endif

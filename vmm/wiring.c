@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: MIT */
+/* Connects devices to the machine: its buses, its interrupt controller and its power. */
+#include "vmm/machine.h"
+
+void machine_add_device(struct machine *machine, struct bus *bus, uint64_t base, uint64_t size,
+			struct device *device)
+{
+	g_ptr_array_add(machine->devices, device);
+	bus_map(bus, base, size, device);
+}
+
+static void set_irq(void *opaque, uint32_t number, bool level)
+{
+	struct machine *machine = opaque;
+
+	machine->config.engine->set_irq(machine, number, level);
+}
+
+struct irq_line machine_irq_line(struct machine *machine, uint32_t number)
+{
+	return (struct irq_line){ set_irq, machine, number };
+}
+
+static void power_off(void *machine, uint8_t status)
+{
+	machine_stop(machine, STOP_POWER_OFF, status);
+}
+
+static void power_reset(void *machine)
+{
+	machine_stop(machine, STOP_RESET, 0);
+}
+
+struct power_switch machine_power_switch(struct machine *machine)
+{
+	return (struct power_switch){ power_off, power_reset, machine };
+}
+
+uint64_t machine_bus_read(struct machine *machine, const struct bus *bus, uint64_t address,
+			  uint32_t size)
+{
+	g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&machine->device_lock);
+
+	return bus_read(bus, address, size);
+}
+
+void machine_bus_write(struct machine *machine, const struct bus *bus, uint64_t address,
+		       uint32_t size, uint64_t value)
+{
+	g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&machine->device_lock);
+
+	bus_write(bus, address, size, value);
+}
