@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Sets up an x86 VM and its vCPUs on KVM. */
+#include <asm/kvm_para.h>
 #include <string.h>
 
 #include "arch/x86/board.h"
@@ -10,6 +11,14 @@
 
 #define MAX_CPUID_ENTRIES 256
 #define MSRS_PER_FILTER	  0x2000
+
+/*
+ * None of these needs a hypercall. A guest picks that instruction by vendor, and the vendor that
+ * it sees is the PMU model's, not the host's.
+ */
+#define PARAVIRT_FEATURES                                                 \
+	(1U << KVM_FEATURE_CLOCKSOURCE | 1U << KVM_FEATURE_CLOCKSOURCE2 | \
+	 1U << KVM_FEATURE_CLOCKSOURCE_STABLE_BIT | 1U << KVM_FEATURE_NOP_IO_DELAY)
 
 /* The board has no PIC, so KVM's must not hear the interrupt lines. */
 static bool route_to_ioapic(const struct kvm_vm *vm, GError **error)
@@ -114,6 +123,8 @@ static bool set_cpuid(const struct kvm_cpu *cpu, GError **error)
 		if (entry->function == CPUID_FEATURES &&
 		    kvm_check_extension(cpu->vm, KVM_CAP_TSC_DEADLINE_TIMER) > 0)
 			regs[ECX] |= CPUID_1_ECX_TSC_DEADLINE;
+		if (entry->function == KVM_CPUID_FEATURES)
+			regs[EAX] &= PARAVIRT_FEATURES;
 		x86_present_cpuid(cpu->vcpu, entry->function, entry->index, regs);
 		entry->eax = regs[EAX];
 		entry->ebx = regs[EBX];
