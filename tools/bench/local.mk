@@ -1,0 +1,13 @@
+# `make bench` prints one table. A script in rows/ gives its rows; see docs/performance.md.
+BENCH_GUESTS = \
+	tools/bench/guests/access-cost.multiboot \
+	tools/bench/guests/sampling.multiboot
+
+.PHONY: bench
+bench: all $(BENCH_GUESTS)
+	$(AM_V_at)$(top_srcdir)/tools/bench/run $(BENCH_FLAGS) . $(BENCH_ROWS)
+
+# Built with the tests, so that they cannot rot unseen.
+check_DATA += $(BENCH_GUESTS)
+EXTRA_DIST += tools/bench/lib.sh tools/bench/rows tools/bench/run $(BENCH_GUESTS:.multiboot=.c)
+CLEANFILES += $(BENCH_GUESTS) $(BENCH_GUESTS:.multiboot=.elf) $(BENCH_GUESTS:.multiboot=.c.x86.o)

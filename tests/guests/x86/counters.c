@@ -86,6 +86,8 @@ void guest_main(void)
 	test_each_counter();
 	test_running_counter();
 	if (pmu.is_intel) {
+		check_equal(pmu.fixed_counters >> FIXED_CYCLES, 3,
+			    "CPUID shows fixed counters 1 and 2");
 		test_fixed_counter(FIXED_CYCLES);
 		test_fixed_counter(FIXED_REF_CYCLES);
 	} else {

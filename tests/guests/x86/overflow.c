@@ -109,6 +109,7 @@ void guest_main(void)
 	test_apic_mode("xAPIC");
 	apic_enter_x2apic();
 	test_apic_mode("x2APIC");
-	if (pmu.is_intel)
+	/* Before version 5, a source with no instructions leaves no fixed counter at all. */
+	if (pmu.fixed_counters & BIT(FIXED_CYCLES))
 		test_fixed_counter();
 }

@@ -66,7 +66,7 @@ static void try_encodings(void *argument)
 	works->segment = READS_COUNTER_1("cs rdpmc");
 	works->rex = READS_COUNTER_1("rex.w rdpmc");
 	works->longest = READS_COUNTER_1(".fill 13, 1, 0x2e; rdpmc");
-	/* This one cannot be caught: its address is not the start of the wrapped text. */
+	/* CATCH covers only the jump here, so a fault ends the guest. */
 	works->across_pages = READS_COUNTER_1("jmp 1f; .balign 4096; .skip 4095; 1: rdpmc");
 }
 

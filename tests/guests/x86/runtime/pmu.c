@@ -9,10 +9,14 @@ struct pmu pmu;
 
 static void detect_intel(void)
 {
-	const uint32_t eax = cpuid(0).eax >= CPUID_PERFMON ? cpuid(CPUID_PERFMON).eax : 0;
+	if (cpuid(0).eax < CPUID_PERFMON)
+		return;
 
-	pmu.counters = eax >> 8 & 0xff;
-	pmu.counter_mask = BIT(eax >> 16 & 0x3f) - 1;
+	const struct cpuid leaf = cpuid(CPUID_PERFMON);
+
+	pmu.counters = leaf.eax >> 8 & 0xff;
+	pmu.fixed_counters = leaf.ecx | ((1U << (leaf.edx & 0x1f)) - 1);
+	pmu.counter_mask = BIT(leaf.eax >> 16 & 0x3f) - 1;
 	pmu.cycles_event = EVENT_INTEL_CORE_CYCLES;
 	pmu.first_select = IA32_PERFEVTSEL0;
 	pmu.first_counter = IA32_PMC0;

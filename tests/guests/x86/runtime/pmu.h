@@ -46,7 +46,8 @@
 
 struct pmu {
 	bool is_intel;
-	unsigned int counters; /* 0 if CPUID shows no PMU */
+	unsigned int counters;	 /* 0 if CPUID shows no PMU */
+	uint32_t fixed_counters; /* a bit for each */
 	uint64_t counter_mask;
 	uint64_t cycles_event;
 	uint32_t first_select, first_counter, stride;

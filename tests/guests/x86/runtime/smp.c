@@ -16,11 +16,8 @@ static _Atomic unsigned int cpus_online = 1;
 
 unsigned int cpu_count(void)
 {
-	uint8_t count;
-
 	asm volatile("outw %w0, %w1" : : "a"(FW_CFG_NB_CPUS), "d"(PORT_FW_CFG_SELECT));
-	asm volatile("inb %w1, %0" : "=a"(count) : "d"(PORT_FW_CFG_DATA));
-	return count;
+	return inb(PORT_FW_CFG_DATA);
 }
 
 void smp_serve(void)

@@ -1,0 +1,41 @@
+# shellcheck shell=bash
+# The x86 guests of tests/guests, and the PMUs that each runs on. One test for each engine uses it.
+
+# shellcheck source=tests/system/lib.sh
+. "$(dirname "${BASH_SOURCE[0]}")/lib.sh"
+
+guests=$builddir/tests/guests/x86
+
+# guest_passes GUEST PMU [OPTION OF PMUVM RUN]...
+# A triple fault exits with 0 too, so the guest must also have reached its plan.
+guest_passes() {
+	local guest=$1 pmu=$2
+	run "$pmuvm" run --kernel "$guests/$guest.multiboot" --memory 16M --timeout 60 \
+		--pmu "$pmu" "${@:3}" </dev/null
+	grep -v '^ok ' "$out"
+	cat "$err"
+	echo "exit status $status"
+	((status == 0)) && grep -qx "# model ${pmu%%,*}" "$out" && grep -qx '1\.\.[1-9][0-9]*' "$out"
+}
+
+check_guest() {
+	check "$1 on $2" guest_passes "$@"
+}
+
+# check_x86_guests [OPTION OF PMUVM RUN]...
+check_x86_guests() {
+	local pmu guest
+	for pmu in intel amd; do
+		for guest in counters privilege rdpmc rdpmc-first rdpmc-moved overflow tiny-period; do
+			check_guest "$guest" "$pmu" "$@"
+		done
+		check_guest faults "$pmu,counters=4" "$@"
+		for guest in smp-counters smp-faults; do
+			check_guest "$guest" "$pmu" --cpus 2 "$@"
+		done
+	done
+	for pmu in intel,version=2 amd,version=1; do
+		check_guest overflow "$pmu" "$@"
+	done
+	check_guest no-pmu off "$@"
+}
