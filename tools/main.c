@@ -16,6 +16,7 @@ static const struct command {
 } commands[] = {
 	{ "run", command_run, "boot a guest that has a PMU" },
 	{ "probe", command_probe, "say what this host can give a guest, and why not more" },
+	{ "replay", command_replay, "run traces against a PMU model; needs no VM" },
 };
 
 static void log_line(const char *domain, GLogLevelFlags level, const char *message, gpointer unused)

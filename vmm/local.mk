@@ -58,6 +58,7 @@ pmuvm_SOURCES = \
 	tools/host.c tools/host.h \
 	tools/main.c \
 	tools/probe.c \
+	tools/replay.c \
 	tools/run.c \
 	tools/run_options.c tools/run_options.h
 

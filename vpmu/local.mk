@@ -19,7 +19,8 @@ libvpmu_core_la_SOURCES = \
 	vpmu/source-exact.c \
 	vpmu/source-perf.c \
 	vpmu/spec.c \
-	vpmu/state.c
+	vpmu/state.c \
+	vpmu/trace-parse.c vpmu/trace-replay.c vpmu/trace.h
 
 lib_LTLIBRARIES = libvpmu.la
 libvpmu_la_SOURCES =

@@ -1,0 +1,25 @@
+# A suite is one file that defines unit_suite(), and one line here. Each becomes its own program.
+unit_tests = \
+	tests/unit/clock \
+	tests/unit/library \
+	tests/unit/perf \
+	tests/unit/properties \
+	tests/unit/state \
+	tests/unit/traces
+
+check_PROGRAMS += $(unit_tests) tests/unit/perf-hardware
+TESTS += $(unit_tests) tests/unit/perf-hardware
+
+# Programs with no flags or libraries of their own, which is to say the suites, take these.
+AM_CPPFLAGS += $(CHECK_CFLAGS) $(GLIB_CFLAGS)
+LDADD = tests/unit/libunit.la libvpmu-core.la $(CHECK_LIBS) $(GLIB_LIBS)
+
+check_LTLIBRARIES = tests/unit/libunit.la
+tests_unit_libunit_la_SOURCES = \
+	tests/unit/fake-host.c tests/unit/fake-host.h \
+	tests/unit/main.c tests/unit/unit.c tests/unit/unit.h
+
+# It links libc only, so that it can be copied to another machine or into a guest.
+tests_unit_perf_hardware_LDADD = libvpmu-core.la
+
+EXTRA_DIST += tests/formats tests/traces

@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: MIT */
+/* A host whose perf events count what a test says, and which counts the system calls it is asked
+ * for. */
+#ifndef TESTS_UNIT_FAKE_HOST_H
+#define TESTS_UNIT_FAKE_HOST_H
+
+#include "vpmu/host.h"
+
+#define FAKE_MAX_FDS 64
+
+struct fake_event {
+	struct perf_event_attr attr;
+	bool open;
+	bool enabled;
+	bool lost;
+	uint64_t count;
+	uint64_t period;
+	uint64_t to_signal;
+};
+
+struct fake_host {
+	/* For a test to set. */
+	enum vpmu_vendor vendor;
+	unsigned int counters;
+	int open_error;
+	uint64_t now_ns;
+
+	struct fake_event events[FAKE_MAX_FDS];
+	struct fake_event *last_opened;
+	unsigned int calls, opens, closes;
+};
+
+extern struct fake_host fake;
+extern const struct vpmu_host fake_host_ops;
+
+/* An Intel host with 6 counters. */
+void fake_reset(void);
+
+/* Opens a source on the fake host, and zeroes the tallies of calls. */
+struct vpmu_source *fake_open(enum vpmu_source_kind kind, enum vpmu_scope scope);
+
+/* Every enabled event counts n. Returns whether one of them signals. */
+bool fake_run(uint64_t n);
+
+unsigned int fake_enabled_events(void);
+
+#endif

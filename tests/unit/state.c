@@ -1,0 +1,99 @@
+/* SPDX-License-Identifier: MIT */
+/* Saved state: a stored file of each version opens, and damaged state does no harm. */
+#include "tests/unit/unit.h"
+
+#define STORED_SPEC "intel,version=5,counters=2,lbr=off,events=cycles+instructions"
+
+static struct vpmu_source *source;
+static struct vpmu *pmu;
+static char *stored;
+static size_t stored_size;
+
+static void start(void)
+{
+	g_autofree char *path = source_path("tests/formats/intel-v1.vpmu");
+
+	ck_assert(g_file_get_contents(path, &stored, &stored_size, NULL));
+	source = open_exact();
+	pmu = create_pmu(STORED_SPEC, source);
+}
+
+static void finish(void)
+{
+	vpmu_destroy(pmu);
+	vpmu_source_close(source);
+	g_free(stored);
+}
+
+START_TEST(version_1_opens_whole)
+{
+	ck_assert(vpmu_restore(pmu, stored, stored_size, NULL));
+	ck_assert(vpmu_interrupt(pmu));
+	ck_assert_uint_eq(read_reg(pmu, GLOBAL_STATUS), 1);
+	ck_assert_uint_eq(read_reg(pmu, GLOBAL_CTRL), 0x200000003);
+	ck_assert_uint_eq(read_reg(pmu, EVTSEL0), EN | INT | USR | OS | INSTRUCTIONS);
+	ck_assert_uint_eq(read_reg(pmu, FIXED_CTR_CTRL), 0x30);
+	ck_assert_uint_eq(read_reg(pmu, 0x1d9), 0x800);
+	ck_assert_uint_eq(read_reg(pmu, PMC0), 1234);
+	vpmu_source_count(source, VPMU_EVENT_CYCLES, 10);
+	ck_assert_uint_eq(read_reg(pmu, PMC0 + 1), 106);
+	ck_assert_uint_eq(read_reg(pmu, 0x30a), 5688);
+}
+END_TEST
+
+/* Either it is refused and nothing changes, or it is taken as it is. */
+static bool try_restore(const void *data, size_t size)
+{
+	g_autofree void *copy = g_memdup2(data, size);
+	g_autoptr(GBytes) given = g_bytes_new(data, size);
+	g_autoptr(GBytes) before = save_pmu(pmu);
+	bool taken = vpmu_restore(pmu, copy, size, NULL);
+	g_autoptr(GBytes) after = save_pmu(pmu);
+
+	ck_assert(g_bytes_equal(after, taken ? given : before));
+	return taken;
+}
+
+START_TEST(wrong_length_is_refused)
+{
+	for (size_t size = 0; size < stored_size; size++)
+		ck_assert(!try_restore(stored, size));
+	ck_assert(!try_restore(stored, stored_size + 1));
+}
+END_TEST
+
+START_TEST(only_defined_bits_may_differ)
+{
+	/* The PMI, control, status, 2 selectors, 2 fixed fields, DEBUGCTL, 4 counts and debts. */
+	const int defined = 1 + 4 + 8 + 2 * 31 + 2 * 3 + 4 + 4 * (48 + 64);
+	uint8_t *bytes = (uint8_t *)stored;
+	int taken = 0;
+
+	for (size_t bit = 0; bit < stored_size * 8; bit++) {
+		bytes[bit / 8] ^= (uint8_t)(1 << bit % 8);
+		taken += try_restore(stored, stored_size);
+		bytes[bit / 8] ^= (uint8_t)(1 << bit % 8);
+	}
+	ck_assert_int_eq(taken, defined);
+}
+END_TEST
+
+START_TEST(another_shape_is_refused)
+{
+	struct vpmu *other = create_pmu("amd", source);
+	struct vpmu_error error;
+
+	ck_assert(!vpmu_restore(other, stored, stored_size, &error));
+	ck_assert_ptr_nonnull(strstr(error.message, "intel, version 5, 2 counters"));
+	vpmu_destroy(other);
+}
+END_TEST
+
+void unit_suite(TCase *tests)
+{
+	tcase_add_checked_fixture(tests, start, finish);
+	tcase_add_test(tests, version_1_opens_whole);
+	tcase_add_test(tests, wrong_length_is_refused);
+	tcase_add_test(tests, only_defined_bits_may_differ);
+	tcase_add_test(tests, another_shape_is_refused);
+}

@@ -1,0 +1,173 @@
+/* SPDX-License-Identifier: MIT */
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "vpmu/error.h"
+#include "vpmu/trace.h"
+
+#define UTF8_BOM "\xef\xbb\xbf"
+
+struct replay {
+	struct vpmu_source *source;
+	struct vpmu *pmu;
+	bool has_header;
+	vpmu_trace_failure_fn *on_failure;
+	void *context;
+	struct vpmu_trace_result *result;
+	struct vpmu_error *error;
+};
+
+static bool holds(const struct vpmu_trace_op *op, enum vpmu_access access, uint64_t value)
+{
+	if (op->check == VPMU_CHECK_FAULT)
+		return access != VPMU_ACCESS_OK;
+	return access == VPMU_ACCESS_OK && (op->check != VPMU_CHECK_VALUE || value == op->expected);
+}
+
+static void check(struct replay *replay, const struct vpmu_trace_op *op, enum vpmu_access access,
+		  uint64_t value)
+{
+	char expected[24], got[32], message[80];
+
+	replay->result->checks++;
+	value &= op->mask;
+	if (holds(op, access, value))
+		return;
+
+	if (op->check == VPMU_CHECK_VALUE)
+		snprintf(expected, sizeof(expected), "0x%" PRIx64, op->expected);
+	else
+		snprintf(expected, sizeof(expected), "%s",
+			 op->check == VPMU_CHECK_FAULT ? "fault" : "no fault");
+	if (access != VPMU_ACCESS_OK)
+		snprintf(got, sizeof(got), "fault%s",
+			 access == VPMU_ACCESS_NOT_PMU ? " (not a PMU register)" : "");
+	else if (op->kind == VPMU_TRACE_WRITE)
+		snprintf(got, sizeof(got), "no fault");
+	else
+		snprintf(got, sizeof(got), "0x%" PRIx64, value);
+	snprintf(message, sizeof(message), "expected %s, got %s", expected, got);
+	replay->result->failures++;
+	replay->on_failure(replay->context, replay->result->line, message);
+}
+
+static bool replace_pmu(struct replay *replay, const char *spec)
+{
+	struct vpmu *pmu = vpmu_create(spec, replay->source, replay->error);
+
+	vpmu_destroy(replay->pmu);
+	replay->pmu = pmu;
+	return pmu;
+}
+
+static bool migrate(struct replay *replay)
+{
+	size_t size = vpmu_save(replay->pmu, NULL, 0);
+	void *state = malloc(size);
+	bool done;
+
+	if (!state)
+		return vpmu_fail(replay->error, ENOMEM, "out of memory");
+	vpmu_save(replay->pmu, state, size);
+	done = replace_pmu(replay, vpmu_spec(replay->pmu)) &&
+	       vpmu_restore(replay->pmu, state, size, replay->error);
+	free(state);
+	return done;
+}
+
+static bool run(struct replay *replay, const struct vpmu_trace_op *op)
+{
+	enum vpmu_access access;
+	uint32_t regs[4] = { 0 };
+	uint64_t value = 0;
+
+	if (op->kind != VPMU_TRACE_BLANK && replay->has_header == (op->kind == VPMU_TRACE_HEADER))
+		return vpmu_fail(replay->error, EINVAL,
+				 "'vpmu-trace 1' must be the first operation, and only that");
+	switch (op->kind) {
+	case VPMU_TRACE_BLANK:
+		break;
+	case VPMU_TRACE_HEADER:
+		replay->has_header = true;
+		break;
+	case VPMU_TRACE_MODEL:
+		vpmu_source_set_mode(replay->source, VPMU_MODE_KERNEL);
+		return replace_pmu(replay, op->spec);
+	case VPMU_TRACE_WRITE:
+		check(replay, op, vpmu_write(replay->pmu, op->target, op->value), 0);
+		break;
+	case VPMU_TRACE_READ:
+		access = vpmu_read(replay->pmu, op->target, &value);
+		check(replay, op, access, value);
+		break;
+	case VPMU_TRACE_RDPMC:
+		access = vpmu_rdpmc(replay->pmu, op->target, &value);
+		check(replay, op, access, value);
+		break;
+	case VPMU_TRACE_CPUID:
+		vpmu_cpuid(replay->pmu, op->target, op->subleaf, regs);
+		check(replay, op, VPMU_ACCESS_OK, regs[op->cpuid_register]);
+		break;
+	case VPMU_TRACE_MODE:
+	case VPMU_TRACE_BRANCH:
+		if (op->sets_mode)
+			vpmu_source_set_mode(replay->source, op->mode);
+		break;
+	case VPMU_TRACE_COUNT:
+		vpmu_source_count(replay->source, op->target, op->value);
+		break;
+	case VPMU_TRACE_IRQ:
+		check(replay, op, VPMU_ACCESS_OK, vpmu_interrupt(replay->pmu));
+		break;
+	case VPMU_TRACE_RESET:
+		vpmu_reset(replay->pmu);
+		break;
+	case VPMU_TRACE_MIGRATE:
+		return migrate(replay);
+	}
+	return true;
+}
+
+/* A line ends in LF, CRLF or CR. */
+static bool run_lines(struct replay *replay, const char *text, size_t size)
+{
+	size_t bom = strlen(UTF8_BOM);
+	size_t start = size >= bom && !memcmp(text, UTF8_BOM, bom) ? bom : 0;
+
+	while (start < size) {
+		struct vpmu_trace_op op;
+		size_t end = start;
+
+		while (end < size && text[end] != '\n' && text[end] != '\r')
+			end++;
+		replay->result->line++;
+		if (!vpmu_trace_parse(text + start, end - start, replay->pmu, &op, replay->error) ||
+		    !run(replay, &op))
+			return false;
+		start = end +
+			(end + 1 < size && text[end] == '\r' && text[end + 1] == '\n' ? 2 : 1);
+	}
+	return replay->pmu ||
+	       vpmu_fail(replay->error, EINVAL, "a trace needs 'vpmu-trace 1' and a model line");
+}
+
+bool vpmu_trace_replay(const char *text, size_t size, vpmu_trace_failure_fn *on_failure,
+		       void *context, struct vpmu_trace_result *result, struct vpmu_error *error)
+{
+	struct vpmu_source_config config = { .size = sizeof(config), .kind = VPMU_SOURCE_EXACT };
+	struct replay replay = { .source = vpmu_source_open(&config, error),
+				 .on_failure = on_failure,
+				 .context = context,
+				 .result = result,
+				 .error = error };
+	bool understood;
+
+	*result = (struct vpmu_trace_result){ 0 };
+	understood = replay.source && run_lines(&replay, text, size);
+	vpmu_destroy(replay.pmu);
+	vpmu_source_close(replay.source);
+	return understood;
+}

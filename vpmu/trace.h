@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: MIT */
+/* Traces, as docs/formats.md describes them: one operation on a PMU a line. */
+#ifndef VPMU_TRACE_H
+#define VPMU_TRACE_H
+
+#include "vpmu/vpmu.h"
+
+#define VPMU_TRACE_VERSION  1
+#define VPMU_TRACE_MAX_LINE 1024 /* not counting a comment */
+
+enum vpmu_trace_kind {
+	VPMU_TRACE_BLANK,
+	VPMU_TRACE_HEADER,
+	VPMU_TRACE_MODEL,
+	VPMU_TRACE_WRITE,
+	VPMU_TRACE_READ,
+	VPMU_TRACE_RDPMC,
+	VPMU_TRACE_CPUID,
+	VPMU_TRACE_MODE,
+	VPMU_TRACE_COUNT,
+	VPMU_TRACE_BRANCH,
+	VPMU_TRACE_IRQ,
+	VPMU_TRACE_RESET,
+	VPMU_TRACE_MIGRATE,
+};
+
+enum vpmu_trace_check {
+	VPMU_CHECK_NO_FAULT,
+	VPMU_CHECK_FAULT,
+	VPMU_CHECK_VALUE,
+};
+
+struct vpmu_trace_op {
+	enum vpmu_trace_kind kind;
+	uint32_t target; /* the register, RDPMC index, CPUID leaf or event */
+	uint32_t subleaf;
+	uint32_t cpuid_register;
+	uint64_t value; /* what is written, or how many events */
+	bool sets_mode;
+	enum vpmu_mode mode;
+
+	enum vpmu_trace_check check;
+	uint64_t mask;
+	uint64_t expected;
+
+	char spec[VPMU_TRACE_MAX_LINE + 1];
+};
+
+/* Parses a line, less its ending. `pmu` names the registers; it is NULL before a model line. */
+bool vpmu_trace_parse(const char *line, size_t length, const struct vpmu *pmu,
+		      struct vpmu_trace_op *op, struct vpmu_error *error);
+
+struct vpmu_trace_result {
+	size_t checks;
+	size_t failures;
+	size_t line; /* the last one read */
+};
+
+/* Told of each check that fails, as "expected X, got Y". */
+typedef void vpmu_trace_failure_fn(void *context, size_t line, const char *message);
+
+/* Runs a trace on an exact source. Returns false at the first line that it cannot understand. */
+bool vpmu_trace_replay(const char *text, size_t size, vpmu_trace_failure_fn *on_failure,
+		       void *context, struct vpmu_trace_result *result, struct vpmu_error *error);
+
+#endif
