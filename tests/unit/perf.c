@@ -35,7 +35,7 @@ static void expect_one_notice(const char *words)
 
 static const struct {
 	enum vpmu_scope scope;
-	uint64_t privilege;
+	uint32_t privilege;
 	bool user, kernel, host, guest;
 } exclusions[] = {
 	{ VPMU_SCOPE_GUEST, USR | OS, .host = true },
@@ -69,7 +69,8 @@ START_TEST(attr_is_exact_for_each_exclusion)
 	start(amd ? "amd" : "intel", exclusions[row].scope);
 	write_reg(pmu, amd ? 0xc0010200 : EVTSEL0, EN | INSTRUCTIONS | exclusions[row].privilege);
 	ck_assert_uint_eq(fake.opens, 1);
-	ck_assert_mem_eq(&fake.last_opened->attr, &expected, sizeof(expected));
+	ck_assert(!memcmp((const char *)&fake.last_opened->attr, (const char *)&expected,
+			  sizeof(expected)));
 	ck_assert(fake.last_opened->enabled);
 }
 END_TEST
