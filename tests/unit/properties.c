@@ -7,6 +7,9 @@
 
 #define STEPS 20000
 
+#define DEBUGCTL	      0x1d9
+#define FREEZE_PERFMON_ON_PMI 0x1000
+
 static const char *const specs[] = {
 	"intel",
 	"intel,version=2,counters=2",
@@ -67,6 +70,14 @@ static void migrate(struct twin *twin)
 	twin->pmu = next;
 }
 
+/* Freezing is what makes the order of events matter, and random writes seldom turn it on. */
+static void reset(struct twin *twin, bool freeze)
+{
+	vpmu_reset(twin->pmu);
+	if (freeze && g_str_equal(vpmu_model(twin->pmu), "intel"))
+		write_reg(twin->pmu, DEBUGCTL, FREEZE_PERFMON_ON_PMI);
+}
+
 static void write_both(GRand *rand, struct twin *plain, struct twin *other)
 {
 	uint32_t reg = pick_register(rand, plain->pmu);
@@ -121,8 +132,8 @@ START_TEST(twins_agree)
 		} else if (roll < 199) {
 			migrate(&other);
 		} else {
-			vpmu_reset(plain.pmu);
-			vpmu_reset(other.pmu);
+			reset(&plain, step % 2);
+			reset(&other, step % 2);
 		}
 		if (!same_state(&plain, &other))
 			ck_abort_msg("%s: the twins differ at step %d", specs[_i], step);
