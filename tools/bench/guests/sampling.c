@@ -7,9 +7,9 @@
 #include "tests/guests/x86/runtime/apic.h"
 #include "tests/guests/x86/runtime/pmu.h"
 
-#define PERIOD	1000000
+#define PERIOD	10000000 /* long, so that strace does not provoke the rate limit */
 #define WARM_UP 20
-#define SAMPLES 500
+#define SAMPLES 200
 #define SETTLE	200000000 /* ticks for the console to pass the last mark on */
 
 #define PORT_SERIAL_LSR 0x3fd
