@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #define HASTY_STREAK_ALLOWED 4
+#define BURST_GAP_IN_EXITS   16 /* well under the guest's tick, which may also use the PMU */
 #define MIN_REST_US	     20
 #define MAX_REST_US	     20000
 
@@ -30,14 +31,14 @@ static bool deliver(struct pmi_pacer *pacer, int64_t now)
 {
 	pacer->holding = false;
 	pacer->delivered_at = now;
-	pacer->accessed_at = now;
+	pacer->handled_at = now;
 	return true;
 }
 
 static bool deliver_or_hold(struct pmi_pacer *pacer, int64_t now)
 {
-	const int64_t handler = pacer->accessed_at - pacer->delivered_at;
-	const int64_t due = pacer->accessed_at + CLAMP(handler, MIN_REST_US, MAX_REST_US);
+	const int64_t handler = pacer->handled_at - pacer->delivered_at;
+	const int64_t due = pacer->handled_at + CLAMP(handler, MIN_REST_US, MAX_REST_US);
 	const struct itimerspec when = { .it_value = { due / G_USEC_PER_SEC,
 						       due % G_USEC_PER_SEC * 1000 } };
 
@@ -53,12 +54,18 @@ static bool deliver_or_hold(struct pmi_pacer *pacer, int64_t now)
 bool pmi_pacer_on_access(struct pmi_pacer *pacer, bool raised)
 {
 	const int64_t now = g_get_monotonic_time();
+	const int64_t gap = now - pacer->handled_at;
 
+	pacer->shortest_gap =
+		CLAMP(now - pacer->accessed_at, 1, pacer->shortest_gap ?: MAX_REST_US);
+	pacer->accessed_at = now;
 	/* A guest that is taking its counter down must get the PMI while it can still explain it.
 	 */
 	if (pacer->holding || raised)
 		return deliver(pacer, now);
-	pacer->accessed_at = now;
+	if (gap <= BURST_GAP_IN_EXITS * pacer->shortest_gap ||
+	    pacer->handled_at == pacer->delivered_at)
+		pacer->handled_at = now;
 	return false;
 }
 

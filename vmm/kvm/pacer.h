@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Keeps a guest with a tiny period from living in its interrupt handler. A handler is taken to
- * last from a PMI to the last PMU access after it. When PMIs keep coming before the guest has had
- * as long again for itself, the next one is held back until it has. To the guest that is skid.
+ * last from a PMI to the end of the burst of PMU accesses after it. When PMIs keep coming before
+ * the guest has had as long again for itself, the next one is held back until it has. To the guest
+ * that is skid.
  */
 #ifndef VMM_KVM_PACER_H
 #define VMM_KVM_PACER_H
@@ -16,6 +17,8 @@
 struct pmi_pacer {
 	int64_t delivered_at;
 	int64_t accessed_at;
+	int64_t handled_at;   /* the handler's last access so far */
+	int64_t shortest_gap; /* between two accesses: about what an exit costs here */
 	int64_t release_at;
 	uint32_t hasty_streak;
 	bool holding;
