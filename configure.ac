@@ -15,6 +15,10 @@ PKG_CHECK_MODULES([GLIB], [glib-2.0 >= 2.68])
 PKG_CHECK_MODULES([JANSSON], [jansson])
 PKG_CHECK_MODULES([LIBELF], [libelf])
 PKG_CHECK_MODULES([LIBARCHIVE], [libarchive])
+# The shared libarchive brings in XML, ICU and C++ libraries, which cost every VM 3 MiB.
+AC_CHECK_LIB([:libarchive.a], [archive_read_support_filter_zstd],
+	     [LIBARCHIVE_LIBS="-l:libarchive.a -lz -lbz2 -llzma -llz4 -lzstd"], [],
+	     [-lz -lbz2 -llzma -llz4 -lzstd])
 PKG_CHECK_MODULES([CHECK], [check >= 0.15])
 AC_CHECK_HEADER([linux/kvm.h], [], [AC_MSG_ERROR([the Linux UAPI headers are missing (Debian: linux-libc-dev)])])
 AC_CHECK_LIB([Zydis], [ZydisDecoderDecodeInstruction], [AC_SUBST([ZYDIS_LIBS], [-lZydis])],
