@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -49,6 +50,18 @@ static void linux_set_period(const struct vpmu_host *host, int fd, uint64_t peri
 	ioctl(fd, PERF_EVENT_IOC_PERIOD, &period);
 }
 
+static struct perf_event_mmap_page *linux_map(const struct vpmu_host *host, int fd)
+{
+	void *page = mmap(NULL, getpagesize(), PROT_READ, MAP_SHARED, fd, 0);
+
+	return page == MAP_FAILED ? NULL : page;
+}
+
+static void linux_unmap(const struct vpmu_host *host, struct perf_event_mmap_page *page)
+{
+	munmap(page, getpagesize());
+}
+
 static uint64_t linux_nanoseconds(const struct vpmu_host *host, clockid_t clock)
 {
 	struct timespec now = { 0 };
@@ -77,6 +90,8 @@ const struct vpmu_host vpmu_linux_host = {
 	.read = linux_read,
 	.enable = linux_enable,
 	.set_period = linux_set_period,
+	.map = linux_map,
+	.unmap = linux_unmap,
 	.nanoseconds = linux_nanoseconds,
 	.vendor = linux_vendor,
 };

@@ -15,7 +15,8 @@
 #define VPMU_PERIOD_NEVER VPMU_BIT(60)
 
 struct vpmu_host {
-	/* Opens an event that signals its thread, unless `signal` is 0. Returns -errno on failure. */
+	/* Opens an event that signals its thread, unless `signal` is 0. Returns -errno on failure.
+	 */
 	int (*open)(const struct vpmu_host *host, const struct perf_event_attr *attr, pid_t thread,
 		    int signal);
 	void (*close)(const struct vpmu_host *host, int fd);
@@ -24,10 +25,13 @@ struct vpmu_host {
 	void (*enable)(const struct vpmu_host *host, int fd, bool on);
 	/* The event signals after each `period` events from now. */
 	void (*set_period)(const struct vpmu_host *host, int fd, uint64_t period);
+	/* Maps the event's first page, whose `lock` changes each time it is scheduled in; or NULL.
+	 */
+	struct perf_event_mmap_page *(*map)(const struct vpmu_host *host, int fd);
+	void (*unmap)(const struct vpmu_host *host, struct perf_event_mmap_page *page);
 	uint64_t (*nanoseconds)(const struct vpmu_host *host, clockid_t clock);
 	enum vpmu_vendor (*vendor)(const struct vpmu_host *host);
 };
-
 
 extern const struct vpmu_host vpmu_linux_host;
 

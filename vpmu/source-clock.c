@@ -24,6 +24,8 @@
 #define TICK_NS UINT64_C(1009000)
 /* A signal that would be late by less than this is not worth a system call. */
 #define SLACK_NS UINT64_C(10000)
+/* The wall clock stands in for the event no longer than this, so that the two cannot drift. */
+#define FRESH_NS UINT64_C(500000)
 /* An overflow that is further off than this is looked for again after this long. */
 #define HORIZON_SECONDS 1000
 
@@ -35,6 +37,12 @@ struct clock_source {
 	int fd; /* the task-clock event, or negative if the two below stand in */
 	clockid_t cpu_clock;
 	timer_t timer;
+
+	struct perf_event_mmap_page *page; /* the event's, or NULL if it could not be mapped */
+	struct {
+		uint64_t cpu_ns, wall_ns;
+		uint32_t lock;
+	} anchor; /* the last read() of the event */
 
 	uint64_t read_step;
 	uint64_t now_ns; /* the last reading */
@@ -59,6 +67,35 @@ static bool in_scope(const struct vpmu_source *source)
 	       source->outside_guest == (source->config.scope == VPMU_SCOPE_HOST);
 }
 
+/*
+ * A read() would add almost half to the cost of an exit. While the thread has stayed on its CPU,
+ * its CPU time has kept step with the wall clock, which takes no system call to read.
+ */
+static uint64_t read_task_clock(struct clock_source *clock)
+{
+	const struct vpmu_host *host = clock->host;
+
+	if (clock->page) {
+		/* In this order: a switch before the clock was read must show in the lock. */
+		const uint64_t since =
+			host->nanoseconds(host, CLOCK_MONOTONIC_RAW) - clock->anchor.wall_ns;
+		const uint32_t lock = __atomic_load_n(&clock->page->lock, __ATOMIC_ACQUIRE);
+
+		if (lock == clock->anchor.lock && since < FRESH_NS)
+			return clock->anchor.cpu_ns + since;
+		clock->anchor.lock = lock;
+	}
+	host->read(host, clock->fd, &clock->anchor.cpu_ns);
+	clock->anchor.wall_ns = host->nanoseconds(host, CLOCK_MONOTONIC_RAW);
+	return clock->anchor.cpu_ns;
+}
+
+static uint64_t read_cpu_time(struct clock_source *clock)
+{
+	return clock->fd >= 0 ? read_task_clock(clock) :
+				clock->host->nanoseconds(clock->host, clock->cpu_clock);
+}
+
 /* One reading serves every counter. */
 static void clock_collect(struct vpmu_source *source, struct vpmu_counter *any)
 {
@@ -68,11 +105,7 @@ static void clock_collect(struct vpmu_source *source, struct vpmu_counter *any)
 	if (clock->read_step == source->step)
 		return;
 	clock->read_step = source->step;
-	if (clock->fd >= 0)
-		clock->host->read(clock->host, clock->fd, &clock->now_ns);
-	else
-		clock->now_ns = vpmu_max(clock->host->nanoseconds(clock->host, clock->cpu_clock),
-					 clock->now_ns);
+	clock->now_ns = vpmu_max(read_cpu_time(clock), clock->now_ns);
 	elapsed = scale(clock->now_ns, clock->hz, VPMU_NS_PER_SECOND) - clock->now_cycles;
 	clock->now_cycles += elapsed;
 
@@ -150,6 +183,8 @@ static void clock_close(struct vpmu_source *source)
 {
 	struct clock_source *clock = to_clock(source);
 
+	if (clock->page)
+		clock->host->unmap(clock->host, clock->page);
 	if (clock->fd >= 0)
 		clock->host->close(clock->host, clock->fd);
 	else if (source->config.signal)
@@ -175,7 +210,10 @@ static bool open_task_clock(struct clock_source *clock)
 
 	clock->source.description = "task-clock perf event";
 	clock->fd = clock->host->open(clock->host, &attr, gettid(), clock->source.config.signal);
-	return clock->fd >= 0;
+	if (clock->fd < 0)
+		return false;
+	clock->page = clock->host->map(clock->host, clock->fd);
+	return true;
 }
 
 static bool open_cpu_timer(struct clock_source *clock, struct vpmu_error *error)

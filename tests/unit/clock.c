@@ -97,6 +97,38 @@ START_TEST(sampling_is_cheap_and_floored)
 }
 END_TEST
 
+/* Some wall time passes, of which the thread runs for a part; then the guest reads. */
+static void expect_reading(uint64_t wall_ns, uint64_t cpu_ns, uint64_t count, unsigned int calls)
+{
+	fake.now_ns += wall_ns;
+	fake_run(cpu_ns);
+	fake.calls = 0;
+	ck_assert_uint_eq(read_reg(pmu, PMC0), count);
+	ck_assert_uint_eq(fake.calls, calls);
+}
+
+START_TEST(wall_clock_stands_in_between_switches)
+{
+	static struct perf_event_mmap_page page;
+
+	fake.page = &page;
+	fake.now_ns = VPMU_NS_PER_SECOND;
+	start(VPMU_SCOPE_GUEST);
+	write_reg(pmu, EVTSEL0, EN | USR | OS | CYCLES);
+	expect_reading(1000, 1000, 1000, 0);
+
+	/* Time spent off the CPU is not counted. */
+	page.lock += 2;
+	expect_reading(90000, 1000, 2000, 1);
+	expect_reading(1000, 1000, 3000, 0);
+
+	/* A wall clock that runs fast is soon corrected, and the count does not go back. */
+	expect_reading(498000, 497000, 501000, 0);
+	expect_reading(1000, 500, 501000, 1);
+	expect_reading(1000, 1000, 501500, 0);
+}
+END_TEST
+
 static int refuse_open(const struct vpmu_host *host, const struct perf_event_attr *attr,
 		       pid_t thread, int signal)
 {
@@ -144,5 +176,6 @@ void unit_suite(TCase *tests)
 	tcase_add_test(tests, ticks_split_time_by_mode);
 	tcase_add_loop_test(tests, scope_decides_whose_time_counts, 0, VPMU_SCOPE_BOTH + 1);
 	tcase_add_loop_test(tests, sampling_is_cheap_and_floored, 0, 2);
+	tcase_add_test(tests, wall_clock_stands_in_between_switches);
 	tcase_add_loop_test(tests, real_signal_brings_the_overflow, 0, 2);
 }

@@ -67,6 +67,17 @@ static void set_period(const struct vpmu_host *host, int fd, uint64_t period)
 	event->period = event->to_signal = period;
 }
 
+static struct perf_event_mmap_page *map_event(const struct vpmu_host *host, int fd)
+{
+	call_on(fd);
+	return fake.page;
+}
+
+static void unmap_event(const struct vpmu_host *host, struct perf_event_mmap_page *page)
+{
+	ck_assert_ptr_eq(page, fake.page);
+}
+
 static uint64_t nanoseconds(const struct vpmu_host *host, clockid_t clock)
 {
 	return fake.now_ns;
@@ -83,6 +94,8 @@ const struct vpmu_host fake_host_ops = {
 	.read = read_event,
 	.enable = enable_event,
 	.set_period = set_period,
+	.map = map_event,
+	.unmap = unmap_event,
 	.nanoseconds = nanoseconds,
 	.vendor = vendor,
 };

@@ -24,6 +24,7 @@ struct fake_host {
 	unsigned int counters;
 	int open_error;
 	uint64_t now_ns;
+	struct perf_event_mmap_page *page; /* what a mapping gives; NULL refuses it */
 
 	struct fake_event events[FAKE_MAX_FDS];
 	struct fake_event *last_opened;
