@@ -1,8 +1,16 @@
-# A *.test file is a script that prints TAP.
+# A *.test file is a script that prints TAP. One that dies early lacks its plan, and so fails.
 TEST_LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(top_srcdir)/build-aux/tap-driver.sh
+AM_TEST_LOG_DRIVER_FLAGS = --ignore-exit
 AM_TESTS_ENVIRONMENT = export builddir='$(abs_top_builddir)';
 
-system_tests =
+# The slowest come first, so that a parallel run ends soonest.
+system_tests = \
+	tests/system/kernel-formats.test \
+	tests/system/perf-intel.test \
+	tests/system/perf-amd.test \
+	tests/system/command-line.test \
+	tests/system/terminal.test \
+	tests/system/rig.test
 TESTS += $(system_tests)
 
 # Programs that run in a guest take none of the host's flags: no sanitizers, no shared libraries.
@@ -21,7 +29,7 @@ check_DATA += tests/system/guest/user-mode tests/system/guest/puppet
 CLEANFILES += $(linux_guest_programs) tests/system/guest/puppet
 
 EXTRA_DIST += $(system_tests) $(linux_guest_programs:=.c) \
-	tests/system/lib.sh \
+	tests/system/lib.sh tests/system/perf-checks.sh \
 	tests/system/guest/hello.sh tests/system/guest/perf.sh \
 	tests/system/guest/puppet.c tests/system/guest/puppet.ld \
 	tools/guest-fetch tools/guest-initramfs tools/guest-run tools/lib.sh tools/quickstart \

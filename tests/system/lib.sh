@@ -71,16 +71,12 @@ exited() {
 	((status == $1))
 }
 
-# matches PATTERN TEXT, and its opposite. The pattern is an extended regular expression.
+# matches PATTERN TEXT: the pattern is an extended regular expression.
 matches() {
 	grep -qE -- "$1" <<<"$2"
 }
 
-lacks() {
-	! grep -iE -- "$1" <<<"$2"
-}
-
-# holds EXPRESSION: awk's arithmetic. A missing number is a syntax error, and so a failure.
+# holds EXPRESSION: awk's arithmetic. A comparison that lacks a side fails.
 holds() {
 	awk "BEGIN { exit !($1) }"
 }

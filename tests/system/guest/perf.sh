@@ -11,7 +11,7 @@ record() {
 	shift
 	echo "== record $cpu"
 	taskset -c "$cpu" perf record -q -e cycles "$@" --no-buildid --no-bpf-event workload 100
-	perf report --stdio --show-nr-samples --sort symbol
+	perf report --stdio --stdio-color never --show-nr-samples --sort symbol
 }
 
 echo '== cpus'
@@ -20,7 +20,7 @@ echo '== boot loadflags'
 od -An -j 529 -N 1 -t u1 /sys/kernel/boot_params/data
 
 echo '== stat'
-perf stat -x , -e cycles,cycles:u,cycles:k workload 200
+perf stat -x , -e cycles,cycles:u,cycles:k taskset -c 1 workload 200
 echo '== instructions'
 perf stat -x , -e instructions true
 

@@ -47,7 +47,7 @@ static uint64_t read_by_syscall(int fd)
 	return count;
 }
 
-/* The protocol of perf_event_open(2). */
+/* The protocol of perf_event_open(2), modulo the width: read(2) changes the offset's upper bits. */
 static uint64_t read_by_rdpmc(const volatile struct perf_event_mmap_page *page)
 {
 	uint64_t count;
@@ -57,12 +57,9 @@ static uint64_t read_by_rdpmc(const volatile struct perf_event_mmap_page *page)
 		lock = page->lock;
 		if (!page->cap_user_rdpmc || !page->index)
 			errx(1, "the kernel does not offer RDPMC");
-		unsigned int unused_bits = 64 - page->pmc_width;
-		int64_t raw = (int64_t)(rdpmc(page->index - 1) << unused_bits) >> unused_bits;
-
-		count = page->offset + raw;
+		count = page->offset + rdpmc(page->index - 1);
 	} while (page->lock != lock);
-	return count;
+	return count & ((UINT64_C(1) << page->pmc_width) - 1);
 }
 
 static void compare_readings(int fd)
