@@ -66,6 +66,16 @@ enum vpmu_mode {
 	VPMU_MODE_USER,
 };
 
+enum vpmu_branch_kind {
+	VPMU_BRANCH_JCC,
+	VPMU_BRANCH_JMP,
+	VPMU_BRANCH_IND_JMP,
+	VPMU_BRANCH_CALL,
+	VPMU_BRANCH_IND_CALL,
+	VPMU_BRANCH_RET,
+	VPMU_BRANCH_OTHER, /* far transfers, system calls, interrupts and their returns */
+};
+
 /* Sources */
 
 struct vpmu_source;
