@@ -23,6 +23,27 @@ PKG_CHECK_MODULES([CHECK], [check >= 0.15])
 AC_CHECK_HEADER([linux/kvm.h], [], [AC_MSG_ERROR([the Linux UAPI headers are missing (Debian: linux-libc-dev)])])
 AC_CHECK_LIB([Zydis], [ZydisDecoderDecodeInstruction], [AC_SUBST([ZYDIS_LIBS], [-lZydis])],
 	     [AC_MSG_ERROR([Zydis 4 is missing (Debian: libzydis-dev)])])
+AC_ARG_WITH([unicorn],
+	    [AS_HELP_STRING([--with-unicorn=PREFIX],
+			    [link PREFIX/lib/libunicorn.a for the soft engine, not the system's Unicorn])
+AS_HELP_STRING([--without-unicorn], [build for KVM only])], [], [with_unicorn=auto])
+AS_CASE([$with_unicorn],
+	[no], [],
+	[auto|yes], [PKG_CHECK_MODULES([UNICORN], [unicorn >= 2.1], [with_unicorn=system], [
+		AS_IF([test "$with_unicorn" = yes], [AC_MSG_ERROR([Unicorn 2.1 or later is missing])])
+		AC_MSG_WARN([Unicorn 2.1 or later is missing, so there will be no soft engine; tools/quickstart gets it])
+		with_unicorn=no])],
+	[UNICORN_ARCHIVE=$with_unicorn/lib/libunicorn.a
+	 UNICORN_CFLAGS="-isystem $with_unicorn/include"
+	 # A newer assembler marks a PUSH of a GOT entry as relaxable, and ld 2.40 turns it into a CALL.
+	 UNICORN_LIBS="unicorn-sealed.o -Wl,--no-relax -lm"
+	 AS_IF([test ! -f "$UNICORN_ARCHIVE"], [AC_MSG_ERROR([$UNICORN_ARCHIVE is missing])])])
+AS_IF([test "$with_unicorn" != no], [AC_DEFINE([HAVE_UNICORN], [1], [Whether there is a soft engine.])])
+AM_CONDITIONAL([HAVE_UNICORN], [test "$with_unicorn" != no])
+AM_CONDITIONAL([STATIC_UNICORN], [test -n "$UNICORN_ARCHIVE"])
+AC_SUBST([UNICORN_ARCHIVE])
+AC_CHECK_TOOL([OBJCOPY], [objcopy])
+
 AC_CHECK_PROG([IASL], [iasl], [iasl])
 AS_IF([test -z "$IASL"], [AC_MSG_ERROR([iasl is missing (Debian: acpica-tools)])])
 

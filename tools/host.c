@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 #include "tools/host.h"
 
+#include "config.h"
 #include "vmm/kvm/kvm.h"
+#include "vmm/soft/engine.h"
 
-const char *const engine_wish_names[] = { "auto", "kvm", NULL };
-const char *const source_wish_names[] = { "auto", "perf", "clock", NULL };
+const char *const engine_wish_names[] = { "auto", "kvm", "soft", NULL };
+const char *const source_wish_names[] = { "auto", "perf", "clock", "exact", NULL };
 const char *const rdpmc_method_names[] = { "auto", "patch", "breakpoint", NULL };
 
 struct source_report host_try_source(enum vpmu_source_kind kind)
@@ -21,6 +23,20 @@ struct source_report host_try_source(enum vpmu_source_kind kind)
 	return report;
 }
 
+bool host_use_soft_engine(struct machine_config *config, GError **error)
+{
+#ifdef HAVE_UNICORN
+	config->engine = &soft_engine;
+	config->source.kind = VPMU_SOURCE_EXACT;
+	config->source.events = soft_engine_events(config->board);
+	return true;
+#else
+	return fail(
+		error,
+		"this pmuvm was built without Unicorn, so it has no soft engine; build it with tools/quickstart");
+#endif
+}
+
 static enum vpmu_source_kind choose_kvm_source(enum source_wish wish, char **remark)
 {
 	if (wish != SOURCE_AUTO)
@@ -28,27 +44,55 @@ static enum vpmu_source_kind choose_kvm_source(enum source_wish wish, char **rem
 	if (host_try_source(VPMU_SOURCE_PERF).events)
 		return VPMU_SOURCE_PERF;
 	*remark = g_strdup(
-		"no hardware events on this host, so the guest's PMU counts only cycles, from CPU time; see `pmuvm probe`");
+		"no hardware events on this host, so on KVM the guest's PMU counts only cycles, from CPU time; see `pmuvm probe`");
 	return VPMU_SOURCE_CLOCK;
+}
+
+/* Fails unless KVM can run this guest with its PMU, and at native speed if that is asked for. */
+static bool use_kvm(const struct host_wishes *wishes, bool only_if_fast,
+		    struct machine_config *config, char **remark, GError **error)
+{
+	struct kvm_abilities abilities;
+
+	if (!config->board->kvm)
+		return fail(error, "KVM cannot trap the PMU of %s guests; use --engine soft",
+			    config->board->name);
+	if (!config->board->kvm->self_test(wishes->rdpmc, &abilities, error))
+		return false;
+	if (only_if_fast && !abilities.runs_linux)
+		return fail(error, "this host's KVM emulates guest kernels, too slowly for Linux");
+	if (config->pmu && abilities.rdpmc == RDPMC_AUTO)
+		return fail(
+			error,
+			"this host's KVM gives no way to catch RDPMC with --rdpmc %s, so counts would be wrong; use a newer host kernel or --engine soft",
+			rdpmc_method_names[wishes->rdpmc]);
+	config->engine = &kvm_engine;
+	config->rdpmc = abilities.rdpmc;
+	config->source.clock_hz = abilities.clock_hz;
+	if (config->pmu)
+		config->source.kind = choose_kvm_source(wishes->source, remark);
+	return true;
 }
 
 bool host_choose(const struct host_wishes *wishes, struct machine_config *config, char **remark,
 		 GError **error)
 {
-	struct kvm_abilities abilities;
+	const bool wants_kvm = wishes->engine == ENGINE_KVM || wishes->source == SOURCE_PERF ||
+			       wishes->source == SOURCE_CLOCK;
+	const bool wants_soft = wishes->engine == ENGINE_SOFT || wishes->source == SOURCE_EXACT;
+	g_autoptr(GError) why_not_kvm = NULL;
 
-	config->engine = &kvm_engine;
-	if (!config->pmu)
-		return true;
-	if (!config->board->kvm->self_test(wishes->rdpmc, &abilities, error))
-		return false;
-	if (abilities.rdpmc == RDPMC_AUTO)
-		return fail(
+	if (wants_kvm && wants_soft)
+		return fail_usage(
 			error,
-			"this host's KVM gives no way to catch RDPMC with --rdpmc %s, so counts would be wrong; use a newer host kernel or another method",
-			rdpmc_method_names[wishes->rdpmc]);
-	config->rdpmc = abilities.rdpmc;
-	config->source.kind = choose_kvm_source(wishes->source, remark);
-	config->source.clock_hz = abilities.clock_hz;
-	return true;
+			"--engine %s cannot count from --source %s; exact goes with soft, and perf and clock with kvm",
+			engine_wish_names[wishes->engine], source_wish_names[wishes->source]);
+	if (wants_soft || (!wants_kvm && !config->board->kvm))
+		return host_use_soft_engine(config, error);
+	if (wants_kvm || !config->board->soft)
+		return use_kvm(wishes, false, config, remark, error);
+	if (use_kvm(wishes, true, config, remark, &why_not_kvm))
+		return true;
+	*remark = g_strconcat("using the soft engine: ", why_not_kvm->message, NULL);
+	return host_use_soft_engine(config, error);
 }

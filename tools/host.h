@@ -7,12 +7,14 @@
 
 enum engine_wish {
 	ENGINE_AUTO,
-	ENGINE_KVM
+	ENGINE_KVM,
+	ENGINE_SOFT
 };
 enum source_wish {
 	SOURCE_AUTO,
 	SOURCE_PERF,
-	SOURCE_CLOCK
+	SOURCE_CLOCK,
+	SOURCE_EXACT
 };
 
 /* NULL-terminated, in the order of their enums. */
@@ -32,6 +34,9 @@ struct source_report {
 };
 
 struct source_report host_try_source(enum vpmu_source_kind kind);
+
+/* Fails if pmuvm was built without it. */
+bool host_use_soft_engine(struct machine_config *config, GError **error);
 
 /* Fills in the engine and the source of a configuration that has its board and PMU. */
 bool host_choose(const struct host_wishes *wishes, struct machine_config *config, char **remark,

@@ -28,16 +28,33 @@ static json_t *probe_kvm(void)
 			 "detail", detail);
 }
 
-static json_t *probe_source(enum vpmu_source_kind kind)
+static json_t *event_names(uint64_t set)
 {
-	const struct source_report report = host_try_source(kind);
 	json_t *events = json_array();
 
 	for (enum vpmu_event event = 0; event < VPMU_EVENT_COUNT; event++)
-		if (report.events & VPMU_EVENT_BIT(event))
+		if (set & VPMU_EVENT_BIT(event))
 			json_array_append_new(events, json_string(vpmu_event_name(event)));
+	return events;
+}
+
+static json_t *probe_soft(void)
+{
+	g_autoptr(GError) error = NULL;
+	struct machine_config config = { .board = &x86_board };
+	const bool usable = host_use_soft_engine(&config, &error);
+
+	return json_pack("{sb ss so}", "usable", usable, "detail",
+			 usable ? "it counts exactly, on any host" : error->message, "events",
+			 event_names(config.source.events));
+}
+
+static json_t *probe_source(enum vpmu_source_kind kind)
+{
+	const struct source_report report = host_try_source(kind);
+
 	return json_pack("{sb ss so}", "usable", report.events != 0, "detail", report.text,
-			 "events", events);
+			 "events", event_names(report.events));
 }
 
 static void print_section(const char *title, const json_t *section)
@@ -61,6 +78,7 @@ static void print_text(const json_t *report)
 	const json_t *sources = json_object_get(report, "sources");
 
 	print_section("engine kvm", json_object_get(report, "kvm"));
+	print_section("engine soft", json_object_get(report, "soft"));
 	print_section("source perf", json_object_get(sources, "perf"));
 	print_section("source clock", json_object_get(sources, "clock"));
 }
@@ -81,9 +99,9 @@ int command_probe(int argc, char **argv)
 	if (!parse_options(context, argc, argv, &error))
 		return report_error(error);
 
-	json_auto_t *report =
-		json_pack("{so s{so so}}", "kvm", probe_kvm(), "sources", "perf",
-			  probe_source(VPMU_SOURCE_PERF), "clock", probe_source(VPMU_SOURCE_CLOCK));
+	json_auto_t *report = json_pack(
+		"{so so s{so so}}", "kvm", probe_kvm(), "soft", probe_soft(), "sources", "perf",
+		probe_source(VPMU_SOURCE_PERF), "clock", probe_source(VPMU_SOURCE_CLOCK));
 
 	if (as_json) {
 		json_dumpf(report, stdout, JSON_INDENT(2));

@@ -1,7 +1,7 @@
 # The VMM, and the pmuvm program on top of it.
-VMM_CFLAGS = $(GLIB_CFLAGS) $(JANSSON_CFLAGS) $(LIBELF_CFLAGS) $(LIBARCHIVE_CFLAGS)
+VMM_CFLAGS = $(GLIB_CFLAGS) $(JANSSON_CFLAGS) $(LIBELF_CFLAGS) $(LIBARCHIVE_CFLAGS) $(UNICORN_CFLAGS)
 VMM_LIBS = libvmm.la libvpmu-core.la $(GLIB_LIBS) $(JANSSON_LIBS) $(LIBELF_LIBS) \
-	$(LIBARCHIVE_LIBS) $(ZYDIS_LIBS)
+	$(LIBARCHIVE_LIBS) $(ZYDIS_LIBS) $(UNICORN_LIBS)
 
 noinst_LTLIBRARIES += libvmm.la
 libvmm_la_CPPFLAGS = $(AM_CPPFLAGS) $(VMM_CFLAGS)
@@ -49,6 +49,41 @@ libvmm_la_SOURCES = \
 	vmm/memory.c vmm/memory.h \
 	vmm/terminal.c vmm/terminal.h \
 	vmm/wiring.c
+
+if HAVE_UNICORN
+libvmm_la_SOURCES += \
+	arch/x86/soft/cpu.c \
+	arch/x86/soft/deliver.c \
+	arch/x86/soft/emulate.c \
+	arch/x86/soft/features.c \
+	arch/x86/soft/lapic.c arch/x86/soft/lapic.h \
+	arch/x86/soft/mmu.c \
+	arch/x86/soft/msr.c \
+	arch/x86/soft/soft.h \
+	arch/x86/soft/unicorn.c arch/x86/soft/unicorn.h \
+	devices/ioapic.c devices/ioapic.h \
+	vmm/soft/arch.h \
+	vmm/soft/blocks.c \
+	vmm/soft/code.h \
+	vmm/soft/engine.c \
+	vmm/soft/events.c \
+	vmm/soft/execute.c \
+	vmm/soft/internals.c \
+	vmm/soft/scheduler.c \
+	vmm/soft/simulation.c vmm/soft/simulation.h \
+	vmm/soft/soft.h \
+	vmm/soft/tlb.c
+endif
+libvmm_la_SOURCES += arch/x86/soft/cpu.h vmm/soft/engine.h
+
+# Unicorn's archive has its own functions under GLib's names, so all but its API is made local.
+if STATIC_UNICORN
+EXTRA_libvmm_la_DEPENDENCIES = unicorn-sealed.o
+unicorn-sealed.o: $(UNICORN_ARCHIVE)
+	$(AM_V_GEN)$(LD) -r -S -u uc_open -o $@.tmp $(UNICORN_ARCHIVE) && \
+		$(OBJCOPY) --wildcard --keep-global-symbol='uc_*' $@.tmp $@ && rm $@.tmp
+CLEANFILES += unicorn-sealed.o
+endif
 
 bin_PROGRAMS += pmuvm
 pmuvm_CPPFLAGS = $(AM_CPPFLAGS) $(VMM_CFLAGS)

@@ -5,6 +5,8 @@
 #include "arch/x86/boot.h"
 #include "arch/x86/kvm/kvm.h"
 #include "arch/x86/layout.h"
+#include "arch/x86/soft/cpu.h"
+#include "config.h"
 #include "devices/acpi_pm.h"
 #include "devices/fw_cfg.h"
 #include "devices/power_port.h"
@@ -49,4 +51,7 @@ const struct board x86_board = {
 	.create = create,
 	.load = load,
 	.kvm = &x86_kvm_arch,
+#ifdef HAVE_UNICORN
+	.soft = &x86_soft_arch,
+#endif
 };

@@ -18,8 +18,16 @@
 #define VECTOR_PF  14
 #define VECTOR_AC  17
 
-#define MSR_IA32_MISC_ENABLE 0x1a0
-#define MSR_EFER	     0xc0000080
+#define MSR_IA32_SYSENTER_CS  0x174
+#define MSR_IA32_SYSENTER_ESP 0x175
+#define MSR_IA32_SYSENTER_EIP 0x176
+#define MSR_IA32_MISC_ENABLE  0x1a0
+#define MSR_EFER	      0xc0000080
+#define MSR_STAR	      0xc0000081
+#define MSR_LSTAR	      0xc0000082
+#define MSR_CSTAR	      0xc0000083
+#define MSR_SFMASK	      0xc0000084
+#define MSR_TSC_AUX	      0xc0000103
 
 /* Fast strings and a PMU; no branch trace store and no PEBS. */
 #define MISC_ENABLE_AT_RESET (1 << 0 | 1 << 7 | 1 << 11 | 1 << 12)

@@ -32,7 +32,7 @@ bool x86_is_amd(const struct vcpu *vcpu)
 	return vcpu->pmu && strcmp(vpmu_model(vcpu->pmu), "amd") == 0;
 }
 
-static void present_identity(const struct vcpu *vcpu, uint32_t leaf, uint32_t regs[4])
+void x86_present_identity(const struct vcpu *vcpu, uint32_t leaf, uint32_t regs[4])
 {
 	const bool is_amd = x86_is_amd(vcpu);
 	const struct identity *identity = is_amd ? &amd : &intel;
@@ -114,8 +114,6 @@ void x86_present_cpuid(const struct vcpu *vcpu, uint32_t leaf, uint32_t subleaf,
 {
 	hide_host_features(leaf, regs);
 	present_topology(vcpu, leaf, subleaf, regs);
-	if (vcpu->pmu) {
-		present_identity(vcpu, leaf, regs);
+	if (vcpu->pmu)
 		vpmu_cpuid(vcpu->pmu, leaf, subleaf, regs);
-	}
 }

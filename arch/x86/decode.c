@@ -3,13 +3,17 @@
 
 #include <Zydis/Zydis.h>
 
-static enum x86_operation classify(const ZydisDecodedInstruction *decoded)
-{
-	return decoded->mnemonic == ZYDIS_MNEMONIC_RDPMC ? X86_OP_RDPMC : X86_OP_OTHER;
-}
+#include "arch/x86/cpu.h"
 
-bool x86_decode(const uint8_t *code, size_t size, enum x86_code_width width,
-		struct x86_instruction *instruction)
+#define ANY_REP (ZYDIS_ATTRIB_HAS_REP | ZYDIS_ATTRIB_HAS_REPE | ZYDIS_ATTRIB_HAS_REPNE)
+
+struct decoding {
+	ZydisDecodedInstruction instruction;
+	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+};
+
+static bool run_decoder(const uint8_t *code, size_t size, enum x86_code_width width,
+			bool with_operands, struct decoding *out)
 {
 	static const struct {
 		ZydisMachineMode mode;
@@ -19,13 +23,168 @@ bool x86_decode(const uint8_t *code, size_t size, enum x86_code_width width,
 		[X86_CODE_32] = { ZYDIS_MACHINE_MODE_LEGACY_32, ZYDIS_STACK_WIDTH_32 },
 		[X86_CODE_64] = { ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64 },
 	};
-	ZydisDecodedInstruction decoded;
 	ZydisDecoder decoder;
 
 	ZydisDecoderInit(&decoder, widths[width].mode, widths[width].stack);
-	ZydisDecoderEnableMode(&decoder, ZYDIS_DECODER_MODE_MINIMAL, ZYAN_TRUE);
-	if (!ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, code, size, &decoded)))
+	return ZYAN_SUCCESS(with_operands ?
+				    ZydisDecoderDecodeFull(&decoder, code, size, &out->instruction,
+							   out->operands) :
+				    ZydisDecoderDecodeInstruction(&decoder, NULL, code, size,
+								  &out->instruction));
+}
+
+static enum x86_operation classify(const ZydisDecodedInstruction *decoded)
+{
+	static const uint8_t by_mnemonic[ZYDIS_MNEMONIC_MAX_VALUE + 1] = {
+		[ZYDIS_MNEMONIC_CPUID] = X86_OP_CPUID,
+		[ZYDIS_MNEMONIC_HLT] = X86_OP_HLT,
+		[ZYDIS_MNEMONIC_INT] = X86_OP_INT,
+		[ZYDIS_MNEMONIC_INT1] = X86_OP_INT,
+		[ZYDIS_MNEMONIC_INT3] = X86_OP_INT,
+		[ZYDIS_MNEMONIC_INVLPG] = X86_OP_INVLPG,
+		[ZYDIS_MNEMONIC_IRET] = X86_OP_IRET,
+		[ZYDIS_MNEMONIC_IRETD] = X86_OP_IRET,
+		[ZYDIS_MNEMONIC_IRETQ] = X86_OP_IRET,
+		[ZYDIS_MNEMONIC_MONITOR] = X86_OP_UNSUPPORTED,
+		[ZYDIS_MNEMONIC_MWAIT] = X86_OP_UNSUPPORTED,
+		[ZYDIS_MNEMONIC_PAUSE] = X86_OP_PAUSE,
+		[ZYDIS_MNEMONIC_POPF] = X86_OP_POPF,
+		[ZYDIS_MNEMONIC_POPFD] = X86_OP_POPF,
+		[ZYDIS_MNEMONIC_POPFQ] = X86_OP_POPF,
+		[ZYDIS_MNEMONIC_PUSHF] = X86_OP_PUSHF,
+		[ZYDIS_MNEMONIC_PUSHFD] = X86_OP_PUSHF,
+		[ZYDIS_MNEMONIC_PUSHFQ] = X86_OP_PUSHF,
+		[ZYDIS_MNEMONIC_RDMSR] = X86_OP_RDMSR,
+		[ZYDIS_MNEMONIC_RDPMC] = X86_OP_RDPMC,
+		[ZYDIS_MNEMONIC_RDRAND] = X86_OP_RDRAND,
+		[ZYDIS_MNEMONIC_RDTSC] = X86_OP_RDTSC,
+		[ZYDIS_MNEMONIC_RDTSCP] = X86_OP_RDTSCP,
+		[ZYDIS_MNEMONIC_RSM] = X86_OP_UNSUPPORTED,
+		[ZYDIS_MNEMONIC_SYSCALL] = X86_OP_SYSCALL,
+		[ZYDIS_MNEMONIC_SYSENTER] = X86_OP_SYSENTER,
+		[ZYDIS_MNEMONIC_SYSEXIT] = X86_OP_FAR_TRANSFER,
+		[ZYDIS_MNEMONIC_SYSRET] = X86_OP_FAR_TRANSFER,
+		[ZYDIS_MNEMONIC_WRMSR] = X86_OP_WRMSR,
+	};
+	const ZydisInstructionCategory category = decoded->meta.category;
+
+	if (by_mnemonic[decoded->mnemonic])
+		return by_mnemonic[decoded->mnemonic];
+	if (decoded->encoding != ZYDIS_INSTRUCTION_ENCODING_LEGACY)
+		return X86_OP_UNSUPPORTED;
+	if (decoded->meta.branch_type == ZYDIS_BRANCH_TYPE_FAR)
+		return X86_OP_FAR_TRANSFER;
+	if (decoded->attributes & ANY_REP &&
+	    (category == ZYDIS_CATEGORY_STRINGOP || category == ZYDIS_CATEGORY_IOSTRINGOP))
+		return X86_OP_REP_STRING;
+	return X86_OP_OTHER;
+}
+
+static bool classify_branch(const ZydisDecodedInstruction *decoded, enum x86_operation operation,
+			    enum vpmu_branch_kind *kind)
+{
+	const bool direct = decoded->raw.imm[0].is_relative;
+
+	*kind = VPMU_BRANCH_OTHER;
+	if (operation != X86_OP_OTHER)
+		return operation == X86_OP_FAR_TRANSFER || operation == X86_OP_INT ||
+		       operation == X86_OP_IRET || operation == X86_OP_SYSCALL ||
+		       operation == X86_OP_SYSENTER;
+	if (decoded->mnemonic == ZYDIS_MNEMONIC_JMP)
+		*kind = direct ? VPMU_BRANCH_JMP : VPMU_BRANCH_IND_JMP;
+	else if (decoded->mnemonic == ZYDIS_MNEMONIC_CALL)
+		*kind = direct ? VPMU_BRANCH_CALL : VPMU_BRANCH_IND_CALL;
+	else if (decoded->mnemonic == ZYDIS_MNEMONIC_RET)
+		*kind = VPMU_BRANCH_RET;
+	else if (decoded->meta.category == ZYDIS_CATEGORY_COND_BR && direct)
+		*kind = VPMU_BRANCH_JCC;
+	return *kind != VPMU_BRANCH_OTHER;
+}
+
+static uint8_t operand_of(const ZydisDecodedInstruction *decoded)
+{
+	switch (decoded->mnemonic) {
+	case ZYDIS_MNEMONIC_INT:
+		return (uint8_t)decoded->raw.imm[0].value.u;
+	case ZYDIS_MNEMONIC_INT1:
+		return VECTOR_DB;
+	case ZYDIS_MNEMONIC_INT3:
+		return VECTOR_BP;
+	case ZYDIS_MNEMONIC_RDRAND:
+		return (uint8_t)(decoded->raw.rex.B << 3 | decoded->raw.modrm.rm);
+	default:
+		return 0;
+	}
+}
+
+/* These name an address and neither load from it nor store to it. */
+static bool only_names_memory(const ZydisDecodedInstruction *decoded)
+{
+	const ZydisInstructionCategory category = decoded->meta.category;
+
+	return category == ZYDIS_CATEGORY_WIDENOP || category == ZYDIS_CATEGORY_NOP ||
+	       category == ZYDIS_CATEGORY_PREFETCH || decoded->mnemonic == ZYDIS_MNEMONIC_CLFLUSH ||
+	       decoded->mnemonic == ZYDIS_MNEMONIC_INVLPG;
+}
+
+static void count_memory_operands(const struct decoding *decoding,
+				  struct x86_instruction *instruction)
+{
+	for (uint8_t i = 0; i < decoding->instruction.operand_count; i++) {
+		const ZydisDecodedOperand *operand = &decoding->operands[i];
+
+		if (operand->type != ZYDIS_OPERAND_TYPE_MEMORY ||
+		    operand->mem.type != ZYDIS_MEMOP_TYPE_MEM)
+			continue;
+		if (operand->actions & ZYDIS_OPERAND_ACTION_MASK_READ)
+			instruction->loads++;
+		if (operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
+			instruction->stores++;
+	}
+}
+
+bool x86_decode(const uint8_t *code, size_t size, enum x86_code_width width, bool count_operands,
+		struct x86_instruction *instruction)
+{
+	struct decoding decoding;
+	const ZydisDecodedInstruction *decoded = &decoding.instruction;
+
+	if (!run_decoder(code, size, width, count_operands, &decoding))
 		return false;
-	*instruction = (struct x86_instruction){ classify(&decoded), decoded.length };
+
+	const enum x86_operation operation = classify(decoded);
+
+	*instruction = (struct x86_instruction){
+		.operation = operation,
+		.size = decoded->length,
+		.operand = operand_of(decoded),
+		.width = operation == X86_OP_REP_STRING ? decoded->address_width :
+							  decoded->operand_width,
+	};
+	instruction->is_branch = classify_branch(decoded, operation, &instruction->branch);
+	if (count_operands && !only_names_memory(decoded))
+		count_memory_operands(&decoding, instruction);
 	return true;
+}
+
+bool x86_reads_system_tables(const uint8_t *code, size_t size, enum x86_code_width width)
+{
+	struct decoding decoding;
+	const ZydisDecodedInstruction *decoded = &decoding.instruction;
+
+	if (!run_decoder(code, size, width, true, &decoding))
+		return false;
+	for (uint8_t i = 0; i < decoded->operand_count; i++) {
+		const ZydisDecodedOperand *operand = &decoding.operands[i];
+
+		if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
+		    operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE &&
+		    ZydisRegisterGetClass(operand->reg.value) == ZYDIS_REGCLASS_SEGMENT)
+			return true;
+	}
+	return classify(decoded) == X86_OP_IRET || classify(decoded) == X86_OP_FAR_TRANSFER ||
+	       decoded->meta.category == ZYDIS_CATEGORY_IO ||
+	       decoded->meta.category == ZYDIS_CATEGORY_IOSTRINGOP ||
+	       decoded->mnemonic == ZYDIS_MNEMONIC_LAR || decoded->mnemonic == ZYDIS_MNEMONIC_LSL ||
+	       decoded->mnemonic == ZYDIS_MNEMONIC_VERR || decoded->mnemonic == ZYDIS_MNEMONIC_VERW;
 }

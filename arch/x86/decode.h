@@ -3,9 +3,7 @@
 #ifndef ARCH_X86_DECODE_H
 #define ARCH_X86_DECODE_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "vpmu/vpmu.h"
 
 enum x86_code_width {
 	X86_CODE_16,
@@ -15,16 +13,42 @@ enum x86_code_width {
 
 enum x86_operation {
 	X86_OP_OTHER,
+	X86_OP_CPUID,
+	X86_OP_FAR_TRANSFER, /* SYSRET, SYSEXIT, or a far jump, call or return */
+	X86_OP_HLT,
+	X86_OP_INT,
+	X86_OP_INVLPG,
+	X86_OP_IRET,
+	X86_OP_PAUSE,
+	X86_OP_POPF,
+	X86_OP_PUSHF,
+	X86_OP_RDMSR,
 	X86_OP_RDPMC,
+	X86_OP_RDRAND,
+	X86_OP_RDTSC,
+	X86_OP_RDTSCP,
+	X86_OP_REP_STRING,
+	X86_OP_SYSCALL,
+	X86_OP_SYSENTER,
+	X86_OP_UNSUPPORTED, /* by the soft engine: AVX and its kin, MONITOR and MWAIT, RSM */
+	X86_OP_WRMSR,
 };
 
 struct x86_instruction {
 	enum x86_operation operation;
 	uint8_t size;
+	bool is_branch;
+	enum vpmu_branch_kind branch;
+	uint8_t operand;       /* INT's vector; RDRAND's register */
+	uint8_t width;	       /* in bits: of a REP string's count; otherwise of the operands */
+	uint8_t loads, stores; /* memory operands, if asked for */
 };
 
 /* False if the bytes are no instruction, or only part of one. */
-bool x86_decode(const uint8_t *code, size_t size, enum x86_code_width width,
+bool x86_decode(const uint8_t *code, size_t size, enum x86_code_width width, bool count_operands,
 		struct x86_instruction *instruction);
+
+/* Whether the instruction may read a descriptor table or the TSS, even in ring 3. */
+bool x86_reads_system_tables(const uint8_t *code, size_t size, enum x86_code_width width);
 
 #endif

@@ -34,7 +34,8 @@ static bool is_rdpmc(const struct x86_paging *paging, const struct kvm_segment *
 	const size_t size =
 		x86_read_virtual(paging, cs->l ? rip : cs->base + rip, code, sizeof(code));
 
-	return x86_decode(code, size, width, instruction) && instruction->operation == X86_OP_RDPMC;
+	return x86_decode(code, size, width, false, instruction) &&
+	       instruction->operation == X86_OP_RDPMC;
 }
 
 bool rdpmc_emulate(struct kvm_cpu *cpu)

@@ -125,6 +125,8 @@ static bool set_cpuid(const struct kvm_cpu *cpu, GError **error)
 			regs[ECX] |= CPUID_1_ECX_TSC_DEADLINE;
 		if (entry->function == KVM_CPUID_FEATURES)
 			regs[EAX] &= PARAVIRT_FEATURES;
+		if (cpu->vcpu->pmu)
+			x86_present_identity(cpu->vcpu, entry->function, regs);
 		x86_present_cpuid(cpu->vcpu, entry->function, entry->index, regs);
 		entry->eax = regs[EAX];
 		entry->ebx = regs[EBX];

@@ -1,0 +1,89 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The soft engine's CPU: x86-64-v2, with no AVX. It offers KVM's paravirtual clock, which tells a
+ * guest the TSC's rate and the date without a PIT or an RTC.
+ */
+#include <asm/kvm_para.h>
+#include <string.h>
+
+#include "arch/x86/cpuid.h"
+#include "arch/x86/soft/soft.h"
+
+#define FEATURE(bit) (1U << (bit))
+
+/* SSE3, SSSE3, CX16, SSE4.1, SSE4.2, x2APIC, POPCNT, RDRAND */
+#define FEATURES_ECX                                                                       \
+	(FEATURE(0) | FEATURE(9) | FEATURE(13) | FEATURE(19) | FEATURE(20) | FEATURE(21) | \
+	 FEATURE(23) | FEATURE(30) | CPUID_1_ECX_TSC_DEADLINE)
+/* FPU, DE, PSE, TSC, MSR, PAE, CX8, APIC, SEP, PGE, CMOV, PAT, CLFLUSH, MMX, FXSR, SSE, SSE2 */
+#define FEATURES_EDX 0x0789ab7d
+#define CLFLUSH_LINE (8 << 8)
+/* LAHF; SYSCALL, NX, RDTSCP, long mode */
+#define EXT_FEATURES_ECX FEATURE(0)
+#define EXT_FEATURES_EDX (FEATURE(11) | FEATURE(20) | FEATURE(27) | FEATURE(29))
+
+#define CPUID_POWER	    0x6
+#define ALWAYS_RUNNING_APIC FEATURE(2)
+#define CPUID_TSC	    0x15
+#define CPUID_BRAND	    0x80000002
+#define CPUID_EXT_L1	    0x80000005
+#define CPUID_EXT_L2	    0x80000006
+#define CPUID_EXT_POWER	    0x80000007
+#define INVARIANT_TSC	    FEATURE(8)
+#define CACHE_LINE	    (1U << CACHE_LINE_SHIFT)
+
+static const char brand[48] = "pmuvm soft engine";
+
+static const struct leaf {
+	uint32_t number;
+	uint32_t regs[4];
+} leaves[] = {
+	{ CPUID_FEATURES, { 0, CLFLUSH_LINE, FEATURES_ECX, FEATURES_EDX } },
+	{ CPUID_POWER, { ALWAYS_RUNNING_APIC } },
+	{ CPUID_TSC, { 1, 1, SOFT_CLOCK_HZ } },
+	/* "KVMKVMKVM" */
+	{ KVM_CPUID_SIGNATURE, { KVM_CPUID_FEATURES, 0x4b4d564b, 0x564b4d56, 0x4d } },
+	{ KVM_CPUID_FEATURES,
+	  { FEATURE(KVM_FEATURE_CLOCKSOURCE2) | FEATURE(KVM_FEATURE_NOP_IO_DELAY) |
+	    FEATURE(KVM_FEATURE_CLOCKSOURCE_STABLE_BIT) } },
+	{ CPUID_EXTENDED, { CPUID_EXT_SIZES } },
+	{ CPUID_EXT_FEATURES, { 0, 0, EXT_FEATURES_ECX, EXT_FEATURES_EDX } },
+	{ CPUID_EXT_POWER, { 0, 0, 0, INVARIANT_TSC } },
+	{ CPUID_EXT_SIZES, { 48 << 8 | SOFT_PHYSICAL_BITS } },
+	/* AMD's description of the simulated cache: 32 KiB and 1 MiB, of 8 ways. */
+	{ CPUID_EXT_L1,
+	  { 0, 0, 32 << 24 | CACHE_WAYS << 16 | 1 << 8 | CACHE_LINE,
+	    32 << 24 | CACHE_WAYS << 16 | 1 << 8 | CACHE_LINE } },
+	{ CPUID_EXT_L2, { 0, 0, 1024 << 16 | 6 << 12 | 1 << 8 | CACHE_LINE } },
+};
+
+/* Intel's description of the same: level 1 data, level 1 code, level 2. Libraries size copies by
+ * it. */
+static void describe_cache(uint32_t subleaf, uint32_t regs[4])
+{
+	static const uint32_t caches[][2] = { { 0x121, 64 }, { 0x122, 64 }, { 0x143, CACHE_SETS } };
+
+	if (subleaf >= G_N_ELEMENTS(caches))
+		return;
+	regs[EAX] = caches[subleaf][0];
+	regs[EBX] = (CACHE_WAYS - 1) << 22 | (CACHE_LINE - 1);
+	regs[ECX] = caches[subleaf][1] - 1;
+}
+
+void x86_soft_cpuid(const struct vcpu *vcpu, uint32_t leaf, uint32_t subleaf, uint32_t regs[4])
+{
+	const size_t size = 4 * sizeof(regs[0]);
+
+	memset(regs, 0, size);
+	for (size_t i = 0; i < G_N_ELEMENTS(leaves); i++)
+		if (leaves[i].number == leaf)
+			memcpy(regs, leaves[i].regs, size);
+	if (leaf - CPUID_BRAND < sizeof(brand) / size)
+		memcpy(regs, brand + (leaf - CPUID_BRAND) * size, size);
+	if (leaf == CPUID_CACHES)
+		describe_cache(subleaf, regs);
+	if (leaf == CPUID_CACHE_DESCRIPTORS)
+		regs[EAX] = 0xff01; /* "see leaf 4" */
+	x86_present_identity(vcpu, leaf, regs);
+	x86_present_cpuid(vcpu, leaf, subleaf, regs);
+}

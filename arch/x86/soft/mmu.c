@@ -1,0 +1,164 @@
+/* SPDX-License-Identifier: MIT */
+/* x86's paging permissions and page faults. */
+#include <string.h>
+
+#include "arch/x86/cpu.h"
+#include "arch/x86/soft/soft.h"
+
+#define PF_PRESENT  (1U << 0)
+#define PF_WRITE    (1U << 1)
+#define PF_USER	    (1U << 2)
+#define PF_RESERVED (1U << 3)
+#define PF_FETCH    (1U << 4)
+
+bool x86_is_canonical(uint64_t address)
+{
+	return (uint64_t)((int64_t)(address << 16) >> 16) == address;
+}
+
+enum x86_code_width x86_code_width(const struct soft *soft)
+{
+	const uint32_t hflags = x86_regs(soft)->hflags;
+
+	return hflags & HF_CS64 ? X86_CODE_64 : hflags & HF_CS32 ? X86_CODE_32 : X86_CODE_16;
+}
+
+static struct x86_paging paging_of(const struct soft *soft)
+{
+	const struct x86_registers *regs = x86_regs(soft);
+
+	return (struct x86_paging){ &soft->machine->memory, regs->cr[0], regs->cr[3],
+				    regs->cr[4] & ~X86_CR4_LA57,
+				    x86_cpu(soft->cpu)->efer |
+					    (regs->hflags & HF_LMA ? EFER_LMA : 0) };
+}
+
+static bool may_write(const struct soft *soft, const struct x86_mapping *walk, bool user)
+{
+	return walk->writable || (!user && !(x86_regs(soft)->cr[0] & X86_CR0_WP));
+}
+
+static bool translate(struct soft *soft, uint64_t address, enum soft_access access, bool user,
+		      struct soft_mapping *mapping)
+{
+	const struct x86_paging paging = paging_of(soft);
+	struct x86_mapping walk;
+
+	if (!x86_is_canonical(address) || !x86_translate(&paging, address, &walk) ||
+	    (user && !walk.user) || (access == SOFT_FETCH && !walk.executable) ||
+	    (access == SOFT_WRITE && !may_write(soft, &walk, user)))
+		return false;
+	for (uint32_t level = 0; level < walk.levels; level++)
+		if (!(*walk.entries[level] & PTE_ACCESSED))
+			*walk.entries[level] |= PTE_ACCESSED;
+
+	uint8_t *leaf = walk.levels ? walk.entries[walk.levels - 1] : NULL;
+
+	if (leaf && access == SOFT_WRITE)
+		*leaf |= PTE_DIRTY;
+	*mapping = (struct soft_mapping){
+		.physical = walk.physical,
+		.writable = may_write(soft, &walk, user) && (!leaf || *leaf & PTE_DIRTY),
+		.executable = walk.executable,
+	};
+	return true;
+}
+
+static bool overlaps_page(const struct x86_segment *table, uint64_t address)
+{
+	const uint64_t first = align_down(table->base, GUEST_PAGE_SIZE);
+
+	return align_down(address, GUEST_PAGE_SIZE) - first <= table->base - first + table->limit;
+}
+
+/*
+ * Ring 3 reads descriptor tables and the I/O bitmap with a supervisor's rights, and Unicorn does
+ * not say when it does. So the instruction decides, and the TLB entry is dropped after its block.
+ */
+static bool is_implicit_access(struct soft *soft, uint64_t address)
+{
+	const struct x86_registers *regs = x86_regs(soft);
+	const struct x86_paging paging = paging_of(soft);
+	uint8_t code[X86_MAX_INSTRUCTION_SIZE];
+
+	if (!overlaps_page(&regs->gdt, address) && !overlaps_page(&regs->ldt, address) &&
+	    !overlaps_page(&regs->tr, address))
+		return false;
+	return x86_reads_system_tables(code,
+				       x86_read_virtual(&paging, x86_pc(soft), code, sizeof(code)),
+				       x86_code_width(soft));
+}
+
+bool x86_soft_translate(struct soft *soft, uint64_t address, enum soft_access access,
+			struct soft_mapping *mapping)
+{
+	const bool user = x86_cpl(soft) == 3;
+
+	if (translate(soft, address, access, user, mapping))
+		return true;
+	if (!user || access == SOFT_FETCH || !is_implicit_access(soft, address) ||
+	    !translate(soft, address, access, false, mapping))
+		return false;
+	mapping->executable = false;
+	soft_request_tlb_flush(soft);
+	return true;
+}
+
+struct x86_event x86_access_fault(struct soft *soft, uint64_t address, enum soft_access access,
+				  bool user)
+{
+	const struct x86_paging paging = paging_of(soft);
+	struct x86_mapping walk;
+
+	if (!x86_is_canonical(address))
+		return x86_exception(VECTOR_GP, 0);
+
+	const bool present = x86_translate(&paging, address, &walk);
+
+	x86_regs(soft)->cr[2] = address;
+	return x86_exception(
+		VECTOR_PF, (present ? PF_PRESENT : 0) |
+				   (walk.reserved_bit ? PF_PRESENT | PF_RESERVED : 0) |
+				   (access == SOFT_WRITE ? PF_WRITE : 0) | (user ? PF_USER : 0) |
+				   (access == SOFT_FETCH && paging.efer & EFER_NXE ? PF_FETCH : 0));
+}
+
+/* What is not RAM reads as all ones, and takes no writes. */
+static bool system_access(struct soft *soft, uint64_t address, uint8_t *data, size_t size,
+			  enum soft_access access, struct x86_event *fault)
+{
+	while (size) {
+		const size_t part = MIN(size, GUEST_PAGE_SIZE - (address & GUEST_PAGE_OFFSET));
+		struct soft_mapping mapping;
+
+		if (!translate(soft, address, access, false, &mapping)) {
+			*fault = x86_access_fault(soft, address, access, false);
+			return false;
+		}
+
+		const void *ram = guest_memory_at(&soft->machine->memory, mapping.physical, part);
+
+		if (access == SOFT_WRITE)
+			soft_write_physical(soft, mapping.physical, data, part);
+		else if (ram)
+			memcpy(data, ram, part);
+		else
+			memset(data, 0xff, part);
+		address += part;
+		data += part;
+		size -= part;
+	}
+	return true;
+}
+
+bool x86_system_read(struct soft *soft, uint64_t address, void *data, size_t size,
+		     struct x86_event *fault)
+{
+	return system_access(soft, address, data, size, SOFT_READ, fault);
+}
+
+bool x86_system_write(struct soft *soft, uint64_t address, const void *data, size_t size,
+		      struct x86_event *fault)
+{
+	return system_access(soft, address, (uint8_t *)data, size, SOFT_WRITE, fault);
+}

@@ -1,0 +1,98 @@
+/* SPDX-License-Identifier: MIT */
+/* x86 on the soft engine: what the files of this folder share. */
+#ifndef ARCH_X86_SOFT_SOFT_H
+#define ARCH_X86_SOFT_SOFT_H
+
+#include "arch/x86/decode.h"
+#include "arch/x86/paging.h"
+#include "arch/x86/soft/lapic.h"
+#include "arch/x86/soft/unicorn.h"
+
+#define X86_STORED_MSRS 12
+
+struct x86_soft_cpu {
+	uint64_t efer; /* but for LMA, which Unicorn keeps */
+	uint64_t stored_msrs[X86_STORED_MSRS];
+	bool nmi_blocked;
+	bool halted_with_interrupts;
+	bool is_amd;
+};
+
+struct x86_soft {
+	struct x86_unicorn unicorn;
+	struct apic_bus apics;
+	struct device *ioapic;
+	struct lapic lapics[];
+};
+
+static inline struct x86_soft *x86_soft(const struct soft *soft)
+{
+	return soft->arch;
+}
+
+static inline struct x86_registers *x86_regs(const struct soft *soft)
+{
+	return x86_soft(soft)->unicorn.regs;
+}
+
+static inline struct x86_soft_cpu *x86_cpu(const struct soft_cpu *cpu)
+{
+	return cpu->arch;
+}
+
+static inline struct lapic *x86_lapic(const struct soft_cpu *cpu)
+{
+	return &x86_soft(cpu->soft)->lapics[cpu->vcpu->index];
+}
+
+static inline uint32_t x86_cpl(const struct soft *soft)
+{
+	return x86_regs(soft)->hflags & HF_CPL;
+}
+
+static inline uint64_t x86_pc(const struct soft *soft)
+{
+	return x86_regs(soft)->segments[CS].base + x86_regs(soft)->rip;
+}
+
+struct x86_event {
+	uint8_t vector;
+	bool has_error_code;
+	bool is_exception;
+	uint8_t software_size; /* of the INT instruction at RIP that asks for it, or 0 */
+	uint32_t error_code;
+};
+
+/* mmu.c */
+bool x86_soft_translate(struct soft *soft, uint64_t address, enum soft_access access,
+			struct soft_mapping *mapping);
+/* The exception for an access that has failed; sets CR2 for a page fault. */
+struct x86_event x86_access_fault(struct soft *soft, uint64_t address, enum soft_access access,
+				  bool user);
+/* The processor's own accesses, with a supervisor's rights. On failure `fault` says why. */
+bool x86_system_read(struct soft *soft, uint64_t address, void *data, size_t size,
+		     struct x86_event *fault);
+bool x86_system_write(struct soft *soft, uint64_t address, const void *data, size_t size,
+		      struct x86_event *fault);
+bool x86_is_canonical(uint64_t address);
+enum x86_code_width x86_code_width(const struct soft *soft);
+
+/* deliver.c: false if another event was delivered instead. */
+bool x86_deliver(struct soft *soft, struct x86_event event);
+struct x86_event x86_exception(uint8_t vector, uint32_t error_code);
+
+/* emulate.c */
+void x86_soft_decode(const struct soft *soft, const uint8_t *code, size_t size, bool details,
+		     struct soft_instruction *instruction);
+bool x86_soft_emulate(struct soft *soft, const struct soft_instruction *instruction);
+void x86_soft_after_system(struct soft *soft, uint32_t operation);
+bool x86_soft_repeat_is_done(const struct soft *soft, uint32_t operation);
+
+/* msr.c: false for #GP. */
+bool x86_read_msr(struct soft *soft, uint32_t index, uint64_t *value);
+bool x86_write_msr(struct soft *soft, uint32_t index, uint64_t value);
+
+/* features.c */
+void x86_soft_cpuid(const struct vcpu *vcpu, uint32_t leaf, uint32_t subleaf, uint32_t regs[4]);
+
+#endif

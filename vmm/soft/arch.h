@@ -1,0 +1,105 @@
+/* SPDX-License-Identifier: MIT */
+/* What the soft engine asks of an instruction set. */
+#ifndef VMM_SOFT_ARCH_H
+#define VMM_SOFT_ARCH_H
+
+#include <unicorn/unicorn.h>
+
+#include "vmm/machine.h"
+
+struct soft;
+struct soft_cpu;
+
+enum soft_access {
+	SOFT_READ,
+	SOFT_WRITE,
+	SOFT_FETCH
+};
+
+/* A page as the running code may use it. Whatever a mapping allows includes reading. */
+struct soft_mapping {
+	uint64_t physical;
+	bool writable; /* with nothing, such as a dirty bit, left to record first */
+	bool executable;
+};
+
+enum soft_handling {
+	SOFT_PLAIN,   /* Unicorn runs it */
+	SOFT_TRAPPED, /* the architecture's emulate() runs it */
+	SOFT_REPEATS, /* Unicorn runs it again and again, as a block of its own */
+	SOFT_SYSTEM,  /* Unicorn runs it, last in its block, and then after_system() is called */
+};
+
+struct soft_instruction {
+	uint8_t size;
+	uint8_t loads, stores; /* only if details were asked for */
+	enum soft_handling handling;
+	enum vpmu_branch_kind branch;
+	bool is_branch;
+	uint32_t operation; /* the architecture's own note, for emulate() and after_system() */
+};
+
+/* Why Unicorn stopped short of an instruction's end. */
+struct soft_fault {
+	enum {
+		SOFT_FAULT_TRANSLATION,
+		SOFT_FAULT_EXCEPTION,
+		SOFT_FAULT_UNDEFINED
+	} kind;
+	enum soft_access access; /* translation */
+	uint64_t address;	 /* translation */
+	uint32_t number;	 /* exception: Unicorn's */
+};
+
+enum soft_interrupt {
+	SOFT_INTERRUPT_NONE,
+	SOFT_INTERRUPT_MASKED, /* one is waiting for the guest to unmask it */
+	SOFT_INTERRUPT_READY,
+};
+
+#define SOFT_NEVER UINT64_MAX
+
+/* A call without a soft_cpu is about the running vCPU, whose registers are in Unicorn. */
+struct soft_arch {
+	uc_arch unicorn_arch;
+	uc_mode unicorn_mode;
+	int unicorn_cpu;
+	uint64_t events;     /* those that this architecture has */
+	uint64_t alias_page; /* a virtual page that no guest can have mapped */
+
+	/* Checks Unicorn. Sets the engine's and the vCPUs' `arch` to what g_free() releases. */
+	bool (*create)(struct soft *soft, GError **error);
+	void (*reset)(struct soft *soft);
+
+	uint64_t (*pc)(const struct soft *soft);	    /* as block hooks see it */
+	uint64_t (*start_address)(const struct soft *soft); /* as uc_emu_start() takes it */
+	enum vpmu_mode (*mode)(const struct soft *soft);
+
+	/* False if the access must fault. */
+	bool (*translate)(struct soft *soft, uint64_t address, enum soft_access access,
+			  struct soft_mapping *mapping);
+	/* Bytes that are no instruction come back as a trapped one. */
+	void (*decode)(const struct soft *soft, const uint8_t *code, size_t size, bool details,
+		       struct soft_instruction *instruction);
+	/* Leaves the PC at what comes next. False if the instruction faulted, and so does not
+	 * count. */
+	bool (*emulate)(struct soft *soft, const struct soft_instruction *instruction);
+	void (*after_system)(struct soft *soft, uint32_t operation);
+	/* Whether the repeating instruction at the PC has nothing left to do. */
+	bool (*repeat_is_done)(const struct soft *soft, uint32_t operation);
+
+	/* Whether the fault came after its instruction had retired. */
+	bool (*is_trap)(const struct soft_fault *fault);
+	void (*take_fault)(struct soft *soft, const struct soft_fault *fault);
+
+	enum soft_interrupt (*interrupt)(const struct soft *soft);
+	void (*take_interrupt)(struct soft *soft);
+	bool (*wakes)(const struct soft_cpu *cpu); /* whether a waiting vCPU has cause to run */
+	/* Takes what vcpu_pmu_interrupt() has just said. */
+	void (*set_pmu_interrupt)(struct soft_cpu *cpu, bool level);
+	void (*set_irq)(struct soft *soft, uint32_t number, bool level);
+	/* Fires the vCPU's timers that are due, and returns when the next one is. */
+	uint64_t (*run_timers)(struct soft_cpu *cpu, uint64_t now);
+};
+
+#endif

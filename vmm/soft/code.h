@@ -1,0 +1,110 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The decoded blocks that go with Unicorn's translated ones, and which pages of RAM hold code.
+ *
+ * Unicorn misses writes to translated code that come through a mapping which is not executable,
+ * or from a device. So a page that holds code is never writable in its TLB: the first write drops
+ * the page's translations. Only a page where code and data mix is left to Unicorn's own checks.
+ */
+#ifndef VMM_SOFT_CODE_H
+#define VMM_SOFT_CODE_H
+
+#include "vmm/soft/arch.h"
+
+#define CODE_MAP_SIZE	 1024
+#define BLOCK_TABLE_BITS 17
+#define BLOCK_SIZE_SHIFT GUEST_PAGE_SHIFT
+#define BLOCK_PAGE_SHIFT (BLOCK_SIZE_SHIFT + 13)
+
+/* More than any budget, so that one comparison sends a block down the slow path. */
+#define NEEDS_ATTENTION (1 << 24)
+
+/* Four counts of 16 bits in one word, so that a block adds them all at once. */
+enum tally_field {
+	TALLY_BRANCHES,
+	TALLY_COND_BRANCHES,
+	TALLY_CALLS,
+	TALLY_RETURNS
+};
+#define TALLY_BITS 16
+
+struct block {
+	uint64_t key;	/* the page's number as code, the size, and the offset in the page */
+	uint64_t tally; /* what the last instruction adds */
+	int32_t cost;	/* the instructions, plus NEEDS_ATTENTION unless the block is plain */
+	uint16_t size;
+	uint16_t count;	 /* instructions, up to the first trapped one */
+	uint32_t second; /* the code number of the page that the block runs on into, or 0 */
+	bool detailed;
+	bool mixed;
+	uint16_t loads, stores;
+	struct soft_instruction last;
+	struct block *next;
+	struct block_entry {
+		uint8_t size, loads, stores;
+	} instructions[];
+};
+
+struct ram_page {
+	uint32_t code;		/* not 0 while the page holds code; never the same number twice */
+	uint16_t written_epoch; /* the TLB's, when the page was last made writable */
+	uint8_t rewrites;
+	bool mixed;
+};
+
+/* Mirrors the executable entries of Unicorn's TLB. */
+struct code_mapping {
+	uint64_t page;
+	uint64_t key;
+};
+
+struct code_cache {
+	struct code_mapping map[CODE_MAP_SIZE];
+	struct block *table[1 << BLOCK_TABLE_BITS];
+	struct ram_page *pages;
+	uint8_t *arena;
+	size_t arena_used;
+	uint32_t last_code;
+	uint16_t tlb_epoch;
+	uint64_t alias_target; /* what the alias page maps to, while `aliasing` */
+	bool aliasing;
+	bool has_mixed_pages;
+};
+
+static inline uint32_t code_map_slot(uint64_t pc)
+{
+	return pc >> GUEST_PAGE_SHIFT & (CODE_MAP_SIZE - 1);
+}
+
+static inline uint64_t block_key(uint64_t page_key, uint64_t pc, uint32_t size)
+{
+	return page_key | (uint64_t)size << BLOCK_SIZE_SHIFT | (pc & GUEST_PAGE_OFFSET);
+}
+
+static inline uint32_t block_slot(uint64_t key)
+{
+	return (uint32_t)(key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - BLOCK_TABLE_BITS));
+}
+
+/* tlb.c */
+void soft_tlb_flush(struct soft *soft);
+bool soft_tlb_fill(uc_engine *uc, uint64_t address, uc_mem_type type, uc_tlb_entry *entry,
+		   void *soft);
+/* Where the running code's address is in RAM, and its page. NULL if it is not known as code. */
+const uint8_t *soft_code_at(struct soft *soft, uint64_t address, const struct ram_page **page);
+/* Has Unicorn translate the code at this virtual address anew. */
+void soft_retranslate(struct soft *soft, uint64_t address);
+/* Writes to RAM behind Unicorn's back, within one page. False if it is not RAM. */
+bool soft_write_physical(struct soft *soft, uint64_t address, const void *data, size_t size);
+
+/* blocks.c */
+void soft_blocks_init(struct soft *soft);
+void soft_blocks_clear(struct soft *soft);
+/* Forgets every block and translation. Not from inside a hook. */
+void soft_blocks_flush(struct soft *soft);
+/* NULL if Unicorn is running code that is stale, or if the cache is full: flush and start over. */
+const struct block *soft_block_get(struct soft *soft, uint64_t pc, uint32_t size, bool detailed);
+bool soft_blocks_full(const struct soft *soft);
+void soft_block_translated(uc_engine *uc, uc_tb *block, uc_tb *previous, void *soft);
+
+#endif

@@ -1,0 +1,234 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Runs one vCPU in Unicorn. Only the block hook and the exception hook may stop Unicorn: a stop
+ * from anywhere else would end a block in the middle of an instruction.
+ */
+#include "vmm/soft/soft.h"
+
+static void leave(struct soft *soft, enum soft_exit exit)
+{
+	soft->exit = exit;
+	uc_emu_stop(soft->uc);
+}
+
+static void leave_to_cut(struct soft *soft, const struct block *block, uint64_t pc,
+			 uint32_t instructions, bool temporary)
+{
+	soft->cut = (struct soft_cut){ pc, pc, .temporary = temporary };
+	for (uint32_t i = 0; i < instructions; i++)
+		soft->cut.end += block->instructions[i].size;
+	leave(soft, SOFT_EXIT_CUT);
+}
+
+/*
+ * After a store into the running block, Unicorn gives the block up and does that one instruction
+ * again. A jump to the same place would have started a block that reaches the same end.
+ */
+static bool restarts_running_block(const struct soft *soft, uint64_t pc, uint32_t size)
+{
+	const struct block *running = soft->block;
+
+	return running && pc - soft->block_pc < running->size &&
+	       pc - soft->block_pc + size < running->size;
+}
+
+/* Whether the scheduler has something to do before the next block. */
+static bool scheduler_is_due(struct soft *soft, bool settled)
+{
+	if (soft->must_leave || (settled && soft->clock >= soft->deadline))
+		return true;
+	if (!settled && !soft->interrupt_masked)
+		return false;
+
+	const enum soft_interrupt interrupt = soft->ops->interrupt(soft);
+
+	soft->interrupt_masked = interrupt == SOFT_INTERRUPT_MASKED;
+	return interrupt == SOFT_INTERRUPT_READY || soft->irq_changes ||
+	       !machine_should_run(soft->machine);
+}
+
+static void disarm_cut(struct soft *soft)
+{
+	if (soft->cut.armed)
+		uc_ctl_set_exits(soft->uc, NULL, 0);
+	soft->cut.armed = false;
+}
+
+static __attribute__((noinline)) void attend_to_block(struct soft *soft, uint64_t pc, uint32_t size)
+{
+	const struct block *block = soft_block_get(soft, pc, size, soft_needs_details(soft));
+	const bool restarted = block && block->mixed && block->count == 1 &&
+			       restarts_running_block(soft, pc, size);
+	/* Unicorn would not translate these the same way again, so they must not be put off. */
+	const bool runs_now = restarted || soft->cut.armed;
+
+	if (restarted)
+		soft_take_back(soft, pc);
+	soft_finish_block(soft, pc);
+	disarm_cut(soft);
+	if (!block)
+		return leave(soft, SOFT_EXIT_STALE);
+
+	const bool settles = soft->must_settle || block->count > soft->left;
+
+	if (settles) {
+		soft_settle(soft);
+		soft_plan(soft);
+	}
+	if (runs_now)
+		soft->must_leave |= scheduler_is_due(soft, settles);
+	else if (scheduler_is_due(soft, settles))
+		return leave(soft, SOFT_EXIT_NONE);
+
+	const enum soft_handling handling = block->last.handling;
+
+	if (handling == SOFT_TRAPPED && block->count == 1) {
+		soft->trap = block;
+		return leave(soft, SOFT_EXIT_TRAP);
+	}
+	if (block->count > 1 &&
+	    (handling == SOFT_TRAPPED || (handling == SOFT_REPEATS && soft_needs_details(soft))))
+		return leave_to_cut(soft, block, pc, block->count - 1, false);
+	if (settles && block->count > soft->left) {
+		const uint32_t prefix = soft_safe_prefix(soft, block);
+
+		/* Near a cache event's overflow nearly every block is cut, so those cuts are kept.
+		 */
+		if (prefix < block->count)
+			return leave_to_cut(soft, block, pc, prefix, !soft->cache_hook);
+	}
+
+	soft_count_block(soft, block);
+	soft->block = block;
+	soft->block_pc = pc;
+	soft->watch = handling != SOFT_PLAIN || soft->watched || soft->interrupt_masked ||
+				      soft->must_leave ?
+			      NEEDS_ATTENTION :
+			      0;
+}
+
+/* This runs for every block that the guest does. */
+static void on_block(uc_engine *uc, uint64_t pc, uint32_t size, void *opaque)
+{
+	struct soft *soft = opaque;
+	const struct code_mapping *mapping = &soft->code.map[code_map_slot(pc)];
+	const uint64_t key = block_key(mapping->key, pc, size);
+	const struct block *block = soft->code.table[block_slot(key)];
+
+	if (G_UNLIKELY(mapping->page != pc >> GUEST_PAGE_SHIFT || block->key != key ||
+		       block->cost + soft->watch > soft->left))
+		return attend_to_block(soft, pc, size);
+	soft->left -= block->cost;
+	soft->tally += block->tally;
+	soft->block = block;
+	soft->block_pc = pc;
+}
+
+static void on_exception(uc_engine *uc, uint32_t number, void *opaque)
+{
+	struct soft *soft = opaque;
+
+	soft->fault = (struct soft_fault){ SOFT_FAULT_EXCEPTION, .number = number };
+	leave(soft, SOFT_EXIT_FAULT);
+}
+
+bool soft_add_hooks(struct soft *soft)
+{
+	uc_hook hook;
+
+	return !uc_hook_add(soft->uc, &hook, UC_HOOK_TLB_FILL, soft_tlb_fill, soft, 1, 0) &&
+	       !uc_hook_add(soft->uc, &hook, UC_HOOK_BLOCK, on_block, soft, 1, 0) &&
+	       !uc_hook_add(soft->uc, &hook, UC_HOOK_INTR, on_exception, soft, 1, 0) &&
+	       !uc_hook_add(soft->uc, &hook, UC_HOOK_EDGE_GENERATED, soft_block_translated, soft, 1,
+			    0);
+}
+
+static void run_unicorn(struct soft *soft)
+{
+	soft->exit = SOFT_EXIT_NONE;
+	soft->watch = NEEDS_ATTENTION;
+
+	const uc_err result = uc_emu_start(soft->uc, soft->ops->start_address(soft), 0, 0, 0);
+
+	disarm_cut(soft);
+	if (result == UC_ERR_OK)
+		return;
+	soft->exit = SOFT_EXIT_FAULT;
+	if (result == UC_ERR_EXCEPTION)
+		soft->fault.address = *soft->missed_address;
+	else
+		soft->fault = (struct soft_fault){ .kind = SOFT_FAULT_UNDEFINED };
+}
+
+/* Unicorn halts at an exit address, and the translation keeps that end once the exit is gone. */
+static void run_cut_block(struct soft *soft)
+{
+	const struct soft_cut cut = soft->cut;
+	uint64_t end = cut.end;
+
+	soft_retranslate(soft, cut.start);
+	uc_ctl_set_exits(soft->uc, &end, 1);
+	soft->cut.armed = true;
+	run_unicorn(soft);
+	if (cut.temporary)
+		soft_retranslate(soft, cut.start);
+}
+
+/* The instruction sees all counts up to itself, and is then counted as the PMU now stands. */
+static void run_trapped(struct soft *soft, uint64_t pc)
+{
+	const struct block *block = soft->trap;
+
+	soft_settle(soft);
+	if (!soft->ops->emulate(soft, &block->last))
+		return;
+	soft_count_block(soft, block);
+	soft->block = block;
+	soft->block_pc = pc;
+	soft_finish_block(soft, soft->ops->pc(soft));
+}
+
+static void take_fault(struct soft *soft, uint64_t pc)
+{
+	const struct soft_fault fault = soft->fault;
+	const bool between_blocks = fault.access == SOFT_FETCH || soft->ops->is_trap(&fault);
+
+	if (!between_blocks)
+		soft_take_back(soft, pc);
+	soft_finish_block(soft, pc);
+	soft_settle(soft);
+	soft->ops->take_fault(soft, &fault);
+}
+
+void soft_execute(struct soft *soft)
+{
+	soft_update_cache_hook(soft);
+	soft_plan(soft);
+	run_unicorn(soft);
+	while (soft->exit == SOFT_EXIT_CUT)
+		run_cut_block(soft);
+
+	const uint64_t pc = soft->ops->pc(soft);
+
+	if (soft->must_flush_tlb)
+		soft_tlb_flush(soft);
+	soft->must_flush_tlb = false;
+	switch (soft->exit) {
+	case SOFT_EXIT_TRAP:
+		run_trapped(soft, pc);
+		break;
+	case SOFT_EXIT_FAULT:
+		take_fault(soft, pc);
+		break;
+	case SOFT_EXIT_STALE:
+		if (soft_blocks_full(soft))
+			soft_blocks_flush(soft);
+		else
+			soft_tlb_flush(soft);
+		break;
+	default:
+		soft_finish_block(soft, pc);
+		break;
+	}
+	soft_settle(soft);
+}

@@ -1,0 +1,93 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Finds the two things inside Unicorn that no API gives and that every instruction set needs. No
+ * offset is assumed: each is found by looking for a value that was put there through the API.
+ */
+#include <string.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "vmm/soft/soft.h"
+
+#define ENGINE_SEARCH_SIZE (4 * KIB)
+#define CPU_SEARCH_PAGES   24 /* the registers follow a jump cache of 32 KiB */
+#define MISSED_ADDRESS	   0x7badc0d4
+
+bool soft_fail_internals(GError **error, const char *what)
+{
+	unsigned int major;
+	unsigned int minor;
+
+	uc_version(&major, &minor);
+	return fail(
+		error,
+		"this Unicorn (%u.%u) is not as pmuvm expects, in %s; build with Unicorn 2.1.2, as tools/quickstart does",
+		major, minor, what);
+}
+
+/* Copies from what may be no valid pointer at all, as far as it is mapped. */
+static size_t peek(uintptr_t address, void *out, size_t size)
+{
+	struct iovec pages[CPU_SEARCH_PAGES + 1];
+	const struct iovec target = { out, size };
+	size_t count = 0;
+
+	/* A transfer stops only between two elements. */
+	for (size_t done = 0; done < size; done += pages[count++].iov_len)
+		pages[count] = (struct iovec){
+			(void *)(address + done), // NOLINT(performance-no-int-to-ptr)
+			MIN(size - done, 4 * KIB - (address + done) % (4 * KIB)),
+		};
+
+	const ssize_t copied = process_vm_readv(getpid(), &target, 1, pages, count, 0);
+
+	return MAX(copied, 0);
+}
+
+/*
+ * The engine points to its CPU, the CPU holds the registers, and it points to them too. That last
+ * pointer tells them from a stray copy.
+ */
+void *soft_find_registers(uc_engine *uc, const void *first_bytes, size_t size)
+{
+	const size_t search_size = CPU_SEARCH_PAGES * (4 * KIB);
+	g_autofree uint8_t *cpu = g_malloc(search_size);
+	uintptr_t words[ENGINE_SEARCH_SIZE / sizeof(uintptr_t)];
+	const size_t count = peek((uintptr_t)uc, words, sizeof(words)) / sizeof(words[0]);
+
+	for (size_t i = 0; i < count; i++) {
+		const size_t length = words[i] > 4 * KIB ? peek(words[i], cpu, search_size) : 0;
+		const uint8_t *found = memmem(cpu, length, first_bytes, size);
+		const uintptr_t address = found ? words[i] + (uintptr_t)(found - cpu) : 0;
+
+		if (found && memmem(cpu, (size_t)(found - cpu), &address, sizeof(address)))
+			return (void *)address; // NOLINT(performance-no-int-to-ptr)
+	}
+	return NULL;
+}
+
+static bool refuse_page(uc_engine *uc, uint64_t address, uc_mem_type type, uc_tlb_entry *entry,
+			void *unused)
+{
+	return false;
+}
+
+bool soft_find_missed_address(struct soft *soft)
+{
+	uint64_t words[ENGINE_SEARCH_SIZE / sizeof(uint64_t)];
+	uc_hook hook;
+
+	if (uc_context_restore(soft->uc, soft->reset_context) ||
+	    uc_ctl_tlb_mode(soft->uc, UC_TLB_VIRTUAL) ||
+	    uc_hook_add(soft->uc, &hook, UC_HOOK_TLB_FILL, refuse_page, NULL, 1, 0))
+		return false;
+
+	const uc_err result = uc_emu_start(soft->uc, MISSED_ADDRESS, 0, 0, 0);
+	const size_t count = peek((uintptr_t)soft->uc, words, sizeof(words)) / sizeof(words[0]);
+
+	uc_hook_del(soft->uc, hook);
+	for (size_t i = 0; i < count && !soft->missed_address; i++)
+		if (words[i] == MISSED_ADDRESS)
+			soft->missed_address = (const uint64_t *)(void *)soft->uc + i;
+	return result == UC_ERR_EXCEPTION && soft->missed_address;
+}

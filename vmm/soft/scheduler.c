@@ -1,0 +1,187 @@
+/* SPDX-License-Identifier: MIT */
+/* Gives the vCPUs their turns, keeps guest time, and sleeps while all of them wait. */
+#include "vmm/soft/soft.h"
+
+#define TURN_CYCLES 200000
+#define YIELD_TIME  1000
+
+/*
+ * A guest runs slower than its clock says, so it falls behind the wall clock. It may make up this
+ * much by skipping idle time, which keeps the short sleeps of a boot from costing anything.
+ */
+#define CATCH_UP_US 100000
+
+#define NS_PER_US 1000
+
+void soft_kick(struct vcpu *vcpu)
+{
+	struct soft *soft = vcpu->machine->engine_data;
+	g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&soft->idle_lock);
+
+	g_cond_signal(&soft->idle_ended);
+}
+
+/* Any thread may drive a line, but only the engine's touches the interrupt controllers. */
+void soft_set_irq(struct machine *machine, uint32_t number, bool level)
+{
+	struct soft *soft = machine->engine_data;
+	const uint64_t line = UINT64_C(1) << number % SOFT_IRQ_LINES;
+
+	if (level) {
+		soft->irq_levels |= line;
+		soft->irq_rises |= line;
+	} else {
+		soft->irq_levels &= ~line;
+	}
+	soft->irq_changes |= line;
+	soft_kick(machine->vcpus);
+}
+
+static void apply_irq_changes(struct soft *soft)
+{
+	if (!soft->irq_changes)
+		return;
+
+	g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&soft->machine->device_lock);
+	const uint64_t rises = atomic_exchange(&soft->irq_rises, 0);
+
+	for (uint64_t lines = atomic_exchange(&soft->irq_changes, 0); lines; lines &= lines - 1) {
+		const uint32_t number = (uint32_t)__builtin_ctzll(lines);
+
+		if (rises >> number & 1) {
+			soft->ops->set_irq(soft, number, false);
+			soft->ops->set_irq(soft, number, true);
+		}
+		soft->ops->set_irq(soft, number, soft->irq_levels >> number & 1);
+	}
+}
+
+uint64_t soft_bus_read(struct soft *soft, const struct bus *bus, uint64_t address, uint32_t size)
+{
+	soft_request_leave(soft);
+	return machine_bus_read(soft->machine, bus, address, size);
+}
+
+void soft_bus_write(struct soft *soft, const struct bus *bus, uint64_t address, uint32_t size,
+		    uint64_t value)
+{
+	soft_request_leave(soft);
+	machine_bus_write(soft->machine, bus, address, size, value);
+}
+
+void soft_yield(struct soft *soft)
+{
+	soft->clock += YIELD_TIME;
+	soft->turn_ends = 0;
+}
+
+/* SplitMix64 */
+uint64_t soft_random(struct soft *soft)
+{
+	uint64_t value = (soft->random_state += UINT64_C(0x9e3779b97f4a7c15)) + soft_now(soft);
+
+	value = (value ^ value >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
+	value = (value ^ value >> 27) * UINT64_C(0x94d049bb133111eb);
+	return value ^ value >> 31;
+}
+
+static uint64_t run_timers(struct soft *soft)
+{
+	uint64_t next = SOFT_NEVER;
+
+	for (uint32_t i = 0; i < soft->machine->config.cpus; i++) {
+		const uint64_t due = soft->ops->run_timers(&soft->cpus[i], soft->clock);
+
+		next = MIN(next, due);
+	}
+	return next;
+}
+
+/* The clock lands exactly on the timer unless input comes first, so waiting keeps runs alike. */
+static void wait_until(struct soft *soft, uint64_t timer)
+{
+	const int64_t clock_us = (int64_t)(soft->clock / NS_PER_US);
+	const int64_t in_step = g_get_monotonic_time() - clock_us;
+
+	soft->wall_at_zero = CLAMP(soft->wall_at_zero, in_step - CATCH_UP_US, in_step);
+
+	const int64_t due = soft->wall_at_zero + (int64_t)(timer / NS_PER_US);
+	g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&soft->idle_lock);
+
+	while (!soft->irq_changes && machine_should_run(soft->machine)) {
+		if (g_get_monotonic_time() >= due) {
+			soft->clock = timer;
+			return;
+		}
+		g_cond_wait_until(&soft->idle_ended, &soft->idle_lock, due);
+	}
+
+	const uint64_t reached =
+		(uint64_t)(g_get_monotonic_time() - soft->wall_at_zero) * NS_PER_US;
+
+	soft->clock = CLAMP(reached, soft->clock, timer);
+}
+
+static bool can_run(const struct soft *soft, const struct soft_cpu *cpu)
+{
+	return !cpu->waiting || soft->ops->wakes(cpu);
+}
+
+static void switch_to(struct soft *soft, struct soft_cpu *cpu)
+{
+	uc_context_save(soft->uc, soft->cpu->context);
+	uc_context_restore(soft->uc, cpu->context);
+	soft_tlb_flush(soft);
+	soft->cpu = cpu;
+	soft_settle(soft);
+}
+
+/* False if every vCPU is waiting. */
+static bool choose_cpu(struct soft *soft)
+{
+	const uint32_t cpus = soft->machine->config.cpus;
+
+	if (soft->clock < soft->turn_ends && can_run(soft, soft->cpu))
+		return true;
+	for (uint32_t step = 1; step <= cpus; step++) {
+		struct soft_cpu *next = &soft->cpus[(soft->cpu->vcpu->index + step) % cpus];
+
+		if (!can_run(soft, next))
+			continue;
+		if (next != soft->cpu)
+			switch_to(soft, next);
+		soft->turn_ends = soft->clock + TURN_CYCLES;
+		return true;
+	}
+	return false;
+}
+
+void soft_run(struct vcpu *vcpu)
+{
+	struct soft *soft = vcpu->machine->engine_data;
+
+	soft_settle(soft);
+	while (machine_should_run(soft->machine)) {
+		apply_irq_changes(soft);
+
+		const uint64_t timer = run_timers(soft);
+
+		if (!choose_cpu(soft)) {
+			wait_until(soft, timer);
+			continue;
+		}
+		soft->cpu->waiting = false;
+
+		const enum soft_interrupt interrupt = soft->ops->interrupt(soft);
+
+		if (interrupt == SOFT_INTERRUPT_READY) {
+			soft->ops->take_interrupt(soft);
+			soft_settle(soft);
+			continue;
+		}
+		soft->interrupt_masked = interrupt == SOFT_INTERRUPT_MASKED;
+		soft->must_leave = false;
+		soft->deadline = MIN(timer, soft->turn_ends);
+		soft_execute(soft);
+	}
+}

@@ -1,0 +1,167 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The soft engine: Unicorn runs the guest, and a hook at the start of each block counts it.
+ *
+ * All vCPUs take turns on one thread and one Unicorn. A block is counted before it runs, against a
+ * budget that ends no later than the next overflow or timer; a fault takes the rest of it back.
+ * A block that holds an overflow or a trapped instruction is translated again, cut short there.
+ * Guest time is the cycles that were run, plus the time spent waiting, at one cycle a nanosecond.
+ */
+#ifndef VMM_SOFT_SOFT_H
+#define VMM_SOFT_SOFT_H
+
+#include "vmm/soft/code.h"
+#include "vmm/soft/simulation.h"
+
+#define SOFT_CLOCK_HZ  1000000000
+#define SOFT_IRQ_LINES 64
+
+/* Unicorn's address of the guest-physical addresses that are not RAM. */
+#define SOFT_PHYSICAL_BITS 40
+#define SOFT_DEVICE_WINDOW (UINT64_C(1) << SOFT_PHYSICAL_BITS)
+
+struct soft_cpu {
+	struct soft *soft;
+	struct vcpu *vcpu;
+	uc_context *context; /* the registers, while another vCPU runs */
+	bool waiting;	     /* halted, or not yet started */
+	struct predictor predictor;
+	struct data_cache cache;
+	void *arch;
+};
+
+/* Why a hook stopped Unicorn. */
+enum soft_exit {
+	SOFT_EXIT_NONE,
+	SOFT_EXIT_STALE,
+	SOFT_EXIT_TRAP,
+	SOFT_EXIT_CUT,
+	SOFT_EXIT_FAULT,
+};
+
+struct soft_cut {
+	uint64_t start, end;
+	bool armed;	/* Unicorn will end a block at `end` */
+	bool temporary; /* to be mended once the block has run */
+};
+
+struct soft {
+	/* What the block hook's fast path uses. */
+	int32_t left;  /* cycles of the budget */
+	int32_t watch; /* NEEDS_ATTENTION if the next block must take the slow path, else 0 */
+	uint64_t tally;
+	const struct block *block; /* entered, and not yet known to have finished */
+	uint64_t block_pc;
+
+	struct machine *machine;
+	const struct soft_arch *ops;
+	uc_engine *uc;
+	uc_context *reset_context;
+	struct soft_cpu *cpus;
+	struct soft_cpu *cpu; /* the running one */
+	void *arch;
+
+	/* events.c */
+	int32_t granted; /* what `left` was when events were last settled */
+	uint64_t
+		pending[VPMU_EVENT_COUNT]; /* not yet settled, beyond what `left` and `tally` say */
+	uint64_t selected;
+	uint64_t watched; /* selected events that need a look at each block */
+	enum vpmu_mode mode;
+	uint64_t clock; /* when events were last settled */
+	uc_hook cache_hook;
+	uint64_t cache_used_at;
+
+	/* execute.c */
+	uint64_t deadline;
+	bool must_leave; /* something has changed that the scheduler must see */
+	bool must_settle;
+	bool must_flush_tlb;
+	bool interrupt_masked;
+	enum soft_exit exit;
+	const struct block *trap;
+	struct soft_cut cut;
+	struct soft_fault fault;
+	const uint64_t *missed_address; /* inside Unicorn */
+
+	/* scheduler.c */
+	uint64_t turn_ends;
+	uint64_t random_state;
+	int64_t wall_at_zero; /* the host's time, in microseconds, at which the clock would read 0
+			       */
+	_Atomic uint64_t irq_levels, irq_rises, irq_changes;
+	GMutex idle_lock;
+	GCond idle_ended;
+
+	struct code_cache code;
+};
+
+static inline uint64_t soft_now(const struct soft *soft)
+{
+	return soft->clock + (uint64_t)(soft->granted - soft->left);
+}
+
+/* Makes the running vCPU return to the scheduler before its next block. */
+static inline void soft_request_leave(struct soft *soft)
+{
+	soft->must_leave = true;
+	soft->watch = NEEDS_ATTENTION;
+}
+
+static inline void soft_request_tlb_flush(struct soft *soft)
+{
+	soft->must_flush_tlb = true;
+	soft_request_leave(soft);
+}
+
+/* events.c */
+
+/* Hands what has been counted to the PMU, and the PMU's interrupt to the vCPU. */
+void soft_settle(struct soft *soft);
+/* After soft_settle(): sets the budget. */
+void soft_plan(struct soft *soft);
+/* How many of the block's instructions may run before an overflow must be looked for. */
+uint32_t soft_safe_prefix(const struct soft *soft, const struct block *block);
+void soft_count_block(struct soft *soft, const struct block *block);
+/* The running block got only as far as `pc`. */
+void soft_take_back(struct soft *soft, uint64_t pc);
+/* The running block has ended, and the vCPU goes on at `pc`. */
+void soft_finish_block(struct soft *soft, uint64_t pc);
+/* For architectures: the vCPU has gone from one address to a handler. */
+void soft_count_exception(struct soft *soft, uint64_t from, uint64_t to);
+bool soft_needs_details(const struct soft *soft);
+bool soft_watches_branches(const struct soft *soft);
+/* Adds or removes the memory hook, as the selected events need. Not from inside a hook. */
+void soft_update_cache_hook(struct soft *soft);
+
+/* execute.c */
+bool soft_add_hooks(struct soft *soft);
+/* Runs the vCPU until something happens that the scheduler may care about. */
+void soft_execute(struct soft *soft);
+
+/* scheduler.c */
+void soft_run(struct vcpu *vcpu);
+void soft_kick(struct vcpu *vcpu);
+void soft_set_irq(struct machine *machine, uint32_t number, bool level);
+/* The guest is spinning: lets time pass, and another vCPU run. */
+void soft_yield(struct soft *soft);
+/* The same numbers in every run. */
+uint64_t soft_random(struct soft *soft);
+
+/* For architectures: a device access by the running vCPU. */
+uint64_t soft_bus_read(struct soft *soft, const struct bus *bus, uint64_t address, uint32_t size);
+void soft_bus_write(struct soft *soft, const struct bus *bus, uint64_t address, uint32_t size,
+		    uint64_t value);
+
+/* internals.c */
+
+/*
+ * Unicorn's live copy of the registers, which starts with the same bytes as a saved context's
+ * data. The caller has given the first registers values that nothing else holds. NULL if not found.
+ */
+void *soft_find_registers(uc_engine *uc, const void *first_bytes, size_t size);
+/* Provokes a TLB miss, to find where Unicorn keeps its full address. */
+bool soft_find_missed_address(struct soft *soft);
+bool soft_fail_internals(GError **error, const char *what);
+
+#endif
