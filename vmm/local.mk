@@ -59,6 +59,7 @@ libvmm_la_SOURCES += \
 	arch/x86/soft/lapic.c arch/x86/soft/lapic.h \
 	arch/x86/soft/mmu.c \
 	arch/x86/soft/msr.c \
+	arch/x86/soft/repeat.c \
 	arch/x86/soft/soft.h \
 	arch/x86/soft/unicorn.c arch/x86/soft/unicorn.h \
 	devices/ioapic.c devices/ioapic.h \

@@ -5,6 +5,9 @@
 
 #include "arch/x86/cpu.h"
 
+#define OPCODE_MOVS 0xa4
+#define OPCODE_STOS 0xaa
+
 #define ANY_REP (ZYDIS_ATTRIB_HAS_REP | ZYDIS_ATTRIB_HAS_REPE | ZYDIS_ATTRIB_HAS_REPNE)
 
 struct decoding {
@@ -31,6 +34,24 @@ static bool run_decoder(const uint8_t *code, size_t size, enum x86_code_width wi
 							   out->operands) :
 				    ZydisDecoderDecodeInstruction(&decoder, NULL, code, size,
 								  &out->instruction));
+}
+
+static enum x86_operation classify_repeat(const ZydisDecodedInstruction *decoded)
+{
+	const uint8_t opcode = decoded->opcode & ~1; /* the low bit is the element's size */
+
+	if (decoded->address_width != 64 || decoded->attributes & ZYDIS_ATTRIB_HAS_SEGMENT)
+		return X86_OP_REP_STRING;
+	return opcode == OPCODE_MOVS ? X86_OP_REP_MOVS :
+	       opcode == OPCODE_STOS ? X86_OP_REP_STOS :
+				       X86_OP_REP_STRING;
+}
+
+static bool repeats(const ZydisDecodedInstruction *decoded)
+{
+	return decoded->attributes & ANY_REP &&
+	       (decoded->meta.category == ZYDIS_CATEGORY_STRINGOP ||
+		decoded->meta.category == ZYDIS_CATEGORY_IOSTRINGOP);
 }
 
 static enum x86_operation classify(const ZydisDecodedInstruction *decoded)
@@ -66,7 +87,6 @@ static enum x86_operation classify(const ZydisDecodedInstruction *decoded)
 		[ZYDIS_MNEMONIC_SYSRET] = X86_OP_FAR_TRANSFER,
 		[ZYDIS_MNEMONIC_WRMSR] = X86_OP_WRMSR,
 	};
-	const ZydisInstructionCategory category = decoded->meta.category;
 
 	if (by_mnemonic[decoded->mnemonic])
 		return by_mnemonic[decoded->mnemonic];
@@ -74,10 +94,7 @@ static enum x86_operation classify(const ZydisDecodedInstruction *decoded)
 		return X86_OP_UNSUPPORTED;
 	if (decoded->meta.branch_type == ZYDIS_BRANCH_TYPE_FAR)
 		return X86_OP_FAR_TRANSFER;
-	if (decoded->attributes & ANY_REP &&
-	    (category == ZYDIS_CATEGORY_STRINGOP || category == ZYDIS_CATEGORY_IOSTRINGOP))
-		return X86_OP_REP_STRING;
-	return X86_OP_OTHER;
+	return repeats(decoded) ? classify_repeat(decoded) : X86_OP_OTHER;
 }
 
 static bool classify_branch(const ZydisDecodedInstruction *decoded, enum x86_operation operation,
@@ -113,7 +130,7 @@ static uint8_t operand_of(const ZydisDecodedInstruction *decoded)
 	case ZYDIS_MNEMONIC_RDRAND:
 		return (uint8_t)(decoded->raw.rex.B << 3 | decoded->raw.modrm.rm);
 	default:
-		return 0;
+		return decoded->opcode & 1 ? decoded->operand_width / 8 : 1;
 	}
 }
 
@@ -158,8 +175,7 @@ bool x86_decode(const uint8_t *code, size_t size, enum x86_code_width width, boo
 		.operation = operation,
 		.size = decoded->length,
 		.operand = operand_of(decoded),
-		.width = operation == X86_OP_REP_STRING ? decoded->address_width :
-							  decoded->operand_width,
+		.width = repeats(decoded) ? decoded->address_width : decoded->operand_width,
 	};
 	instruction->is_branch = classify_branch(decoded, operation, &instruction->branch);
 	if (count_operands && !only_names_memory(decoded))

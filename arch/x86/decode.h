@@ -27,6 +27,8 @@ enum x86_operation {
 	X86_OP_RDRAND,
 	X86_OP_RDTSC,
 	X86_OP_RDTSCP,
+	X86_OP_REP_MOVS, /* these two only with flat 64-bit addresses */
+	X86_OP_REP_STOS,
 	X86_OP_REP_STRING,
 	X86_OP_SYSCALL,
 	X86_OP_SYSENTER,
@@ -39,8 +41,8 @@ struct x86_instruction {
 	uint8_t size;
 	bool is_branch;
 	enum vpmu_branch_kind branch;
-	uint8_t operand;       /* INT's vector; RDRAND's register */
-	uint8_t width;	       /* in bits: of a REP string's count; otherwise of the operands */
+	uint8_t operand; /* INT's vector; RDRAND's register; the size of a REP string's elements */
+	uint8_t width;	 /* in bits: of a REP string's count; otherwise of the operands */
 	uint8_t loads, stores; /* memory operands, if asked for */
 };
 

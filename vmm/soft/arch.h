@@ -87,6 +87,8 @@ struct soft_arch {
 	void (*after_system)(struct soft *soft, uint32_t operation);
 	/* Whether the repeating instruction at the PC has nothing left to do. */
 	bool (*repeat_is_done)(const struct soft *soft, uint32_t operation);
+	/* Does up to `limit` of its repeats, faster than Unicorn would. Returns how many. */
+	uint32_t (*run_repeats)(struct soft *soft, uint32_t operation, uint32_t limit);
 
 	/* Whether the fault came after its instruction had retired. */
 	bool (*is_trap)(const struct soft_fault *fault);

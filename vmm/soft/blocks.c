@@ -10,8 +10,10 @@
 #define LOOK_AHEAD	 16 /* Unicorn may end a block inside an instruction that it does not know */
 #define LAST_CODE_NUMBER (UINT32_MAX / 2)
 
-/* Stands in empty slots and ends each chain, so that the hook need not test for NULL. */
-static struct block no_block;
+static uint32_t block_slot(uint64_t key)
+{
+	return (uint32_t)(key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - BLOCK_TABLE_BITS));
+}
 
 static size_t page_count(const struct soft *soft)
 {
@@ -28,8 +30,8 @@ static void empty(struct soft *soft)
 	code->last_code = 0;
 	code->has_mixed_pages = false;
 	memset(code->map, 0xff, sizeof(code->map));
-	for (size_t i = 0; i < G_N_ELEMENTS(code->table); i++)
-		code->table[i] = &no_block;
+	memset(code->recent, 0, sizeof(code->recent));
+	memset(code->table, 0, sizeof(code->table));
 }
 
 void soft_blocks_init(struct soft *soft)
@@ -87,9 +89,6 @@ static void decode(const struct soft *soft, struct block *block, const uint8_t *
 		offset += last->size;
 	} while (offset < block->size && last->handling != SOFT_TRAPPED);
 	block->tally = tally_of(last);
-	block->cost = block->count;
-	if (last->handling != SOFT_PLAIN || block->second || block->mixed)
-		block->cost += NEEDS_ATTENTION;
 }
 
 /* Takes the block out of its chain. */
@@ -97,14 +96,13 @@ static struct block *unlink_block(struct code_cache *cache, uint64_t key)
 {
 	struct block **link = &cache->table[block_slot(key)];
 
-	while (*link != &no_block && (*link)->key != key)
+	while (*link && (*link)->key != key)
 		link = &(*link)->next;
 
 	struct block *block = *link;
 
-	if (block == &no_block)
-		return NULL;
-	*link = block->next;
+	if (block)
+		*link = block->next;
 	return block;
 }
 
@@ -163,7 +161,7 @@ static const struct block *add_block(struct soft *soft, uint64_t pc, uint32_t si
 	return link_block(&soft->code, block);
 }
 
-const struct block *soft_block_get(struct soft *soft, uint64_t pc, uint32_t size, bool detailed)
+static const struct block *find_or_add(struct soft *soft, uint64_t pc, uint32_t size, bool detailed)
 {
 	const uint64_t key =
 		block_key((uint64_t)code_number(soft, pc) << BLOCK_PAGE_SHIFT, pc, size);
@@ -173,6 +171,20 @@ const struct block *soft_block_get(struct soft *soft, uint64_t pc, uint32_t size
 	    (!block->second || block->second == code_number(soft, pc + size - 1)))
 		return link_block(&soft->code, block);
 	return add_block(soft, pc, size, detailed);
+}
+
+const struct block *soft_block_get(struct soft *soft, uint64_t pc, uint32_t size, bool detailed)
+{
+	const struct block *block = find_or_add(soft, pc, size, detailed);
+
+	if (block && !block->second && !block->mixed)
+		soft->code.recent[recent_slot(pc)] = (struct recent_block){
+			block->key,
+			block->tally,
+			block,
+			block->count + (block->last.handling == SOFT_PLAIN ? 0 : NEEDS_ATTENTION),
+		};
+	return block;
 }
 
 /* On a mixed page, a new translation is the only sign that code may have changed. */

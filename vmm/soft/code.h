@@ -13,6 +13,7 @@
 
 #define CODE_MAP_SIZE	 1024
 #define BLOCK_TABLE_BITS 17
+#define RECENT_BLOCKS	 8192
 #define BLOCK_SIZE_SHIFT GUEST_PAGE_SHIFT
 #define BLOCK_PAGE_SHIFT (BLOCK_SIZE_SHIFT + 13)
 
@@ -31,7 +32,6 @@ enum tally_field {
 struct block {
 	uint64_t key;	/* the page's number as code, the size, and the offset in the page */
 	uint64_t tally; /* what the last instruction adds */
-	int32_t cost;	/* the instructions, plus NEEDS_ATTENTION unless the block is plain */
 	uint16_t size;
 	uint16_t count;	 /* instructions, up to the first trapped one */
 	uint32_t second; /* the code number of the page that the block runs on into, or 0 */
@@ -58,8 +58,17 @@ struct code_mapping {
 	uint64_t key;
 };
 
+/* All that the block hook needs of a block that cannot change, found by virtual address alone. */
+struct recent_block {
+	uint64_t key;
+	uint64_t tally;
+	const struct block *block;
+	int32_t cost; /* the instructions, plus NEEDS_ATTENTION unless the block is plain */
+};
+
 struct code_cache {
 	struct code_mapping map[CODE_MAP_SIZE];
+	_Alignas(32) struct recent_block recent[RECENT_BLOCKS];
 	struct block *table[1 << BLOCK_TABLE_BITS];
 	struct ram_page *pages;
 	uint8_t *arena;
@@ -81,9 +90,21 @@ static inline uint64_t block_key(uint64_t page_key, uint64_t pc, uint32_t size)
 	return page_key | (uint64_t)size << BLOCK_SIZE_SHIFT | (pc & GUEST_PAGE_OFFSET);
 }
 
-static inline uint32_t block_slot(uint64_t key)
+static inline uint32_t recent_slot(uint64_t pc)
 {
-	return (uint32_t)(key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - BLOCK_TABLE_BITS));
+	return (pc >> 1 ^ pc >> 14) & (RECENT_BLOCKS - 1);
+}
+
+static inline const struct recent_block *find_recent_block(const struct code_cache *code,
+							   uint64_t pc, uint32_t size)
+{
+	const struct code_mapping *mapping = &code->map[code_map_slot(pc)];
+	const struct recent_block *recent = &code->recent[recent_slot(pc)];
+
+	return mapping->page == pc >> GUEST_PAGE_SHIFT &&
+			       recent->key == block_key(mapping->key, pc, size) ?
+		       recent :
+		       NULL;
 }
 
 /* tlb.c */

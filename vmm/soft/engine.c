@@ -55,7 +55,7 @@ static uc_err open_unicorn(struct soft *soft)
 
 static bool create(struct machine *machine, GError **error)
 {
-	struct soft *soft = g_new0(struct soft, 1);
+	struct soft *soft = g_aligned_alloc0(1, sizeof(struct soft), _Alignof(struct soft));
 
 	machine->engine_data = soft;
 	soft->machine = machine;
@@ -114,7 +114,7 @@ static void destroy(struct machine *machine)
 	soft_blocks_clear(soft);
 	g_free(soft->arch);
 	g_free(soft->cpus);
-	g_free(soft);
+	g_aligned_free(soft);
 }
 
 const struct engine soft_engine = {

@@ -54,9 +54,11 @@ static void disarm_cut(struct soft *soft)
 	soft->cut.armed = false;
 }
 
-static __attribute__((noinline)) void attend_to_block(struct soft *soft, uint64_t pc, uint32_t size)
+static __attribute__((noinline)) void attend_to_block(struct soft *soft, uint64_t pc, uint32_t size,
+						      const struct block *block)
 {
-	const struct block *block = soft_block_get(soft, pc, size, soft_needs_details(soft));
+	if (!block || (soft_needs_details(soft) && !block->detailed))
+		block = soft_block_get(soft, pc, size, soft_needs_details(soft));
 	const bool restarted = block && block->mixed && block->count == 1 &&
 			       restarts_running_block(soft, pc, size);
 	/* Unicorn would not translate these the same way again, so they must not be put off. */
@@ -99,6 +101,14 @@ static __attribute__((noinline)) void attend_to_block(struct soft *soft, uint64_
 	}
 
 	soft_count_block(soft, block);
+	if (handling == SOFT_REPEATS && block->count == 1 && soft->left > 0 &&
+	    !soft_needs_details(soft)) {
+		const uint32_t repeats =
+			soft->ops->run_repeats(soft, block->last.operation, soft->left);
+
+		soft->left -= (int32_t)repeats;
+		soft->pending[VPMU_EVENT_INSTRUCTIONS] -= repeats;
+	}
 	soft->block = block;
 	soft->block_pc = pc;
 	soft->watch = handling != SOFT_PLAIN || soft->watched || soft->interrupt_masked ||
@@ -111,16 +121,13 @@ static __attribute__((noinline)) void attend_to_block(struct soft *soft, uint64_
 static void on_block(uc_engine *uc, uint64_t pc, uint32_t size, void *opaque)
 {
 	struct soft *soft = opaque;
-	const struct code_mapping *mapping = &soft->code.map[code_map_slot(pc)];
-	const uint64_t key = block_key(mapping->key, pc, size);
-	const struct block *block = soft->code.table[block_slot(key)];
+	const struct recent_block *recent = find_recent_block(&soft->code, pc, size);
 
-	if (G_UNLIKELY(mapping->page != pc >> GUEST_PAGE_SHIFT || block->key != key ||
-		       block->cost + soft->watch > soft->left))
-		return attend_to_block(soft, pc, size);
-	soft->left -= block->cost;
-	soft->tally += block->tally;
-	soft->block = block;
+	if (G_UNLIKELY(!recent || recent->cost + soft->watch > soft->left))
+		return attend_to_block(soft, pc, size, recent ? recent->block : NULL);
+	soft->left -= recent->cost;
+	soft->tally += recent->tally;
+	soft->block = recent->block;
 	soft->block_pc = pc;
 }
 

@@ -249,6 +249,7 @@ const struct soft_arch x86_soft_arch = {
 	.emulate = x86_soft_emulate,
 	.after_system = x86_soft_after_system,
 	.repeat_is_done = x86_soft_repeat_is_done,
+	.run_repeats = x86_soft_run_repeats,
 	.is_trap = is_trap,
 	.take_fault = take_fault,
 	.interrupt = interrupt,

@@ -11,14 +11,6 @@
 	(X86_EFLAGS_CF | X86_EFLAGS_PF | X86_EFLAGS_AF | X86_EFLAGS_ZF | X86_EFLAGS_SF | \
 	 X86_EFLAGS_OF)
 
-/* What a soft_instruction's `operation` holds. */
-union note {
-	uint32_t packed;
-	struct {
-		uint8_t operation, operand, width;
-	};
-};
-
 static enum soft_handling handling_of(enum x86_operation operation)
 {
 	switch (operation) {
@@ -26,6 +18,8 @@ static enum soft_handling handling_of(enum x86_operation operation)
 	case X86_OP_PUSHF:
 	case X86_OP_POPF:
 		return SOFT_PLAIN;
+	case X86_OP_REP_MOVS:
+	case X86_OP_REP_STOS:
 	case X86_OP_REP_STRING:
 		return SOFT_REPEATS;
 	case X86_OP_IRET:
@@ -45,9 +39,9 @@ void x86_soft_decode(const struct soft *soft, const uint8_t *code, size_t size, 
 	if (!x86_decode(code, size, x86_code_width(soft), details, &decoded))
 		decoded = (struct x86_instruction){ .operation = X86_OP_UNSUPPORTED, .size = 1 };
 
-	const union note note = { .operation = (uint8_t)decoded.operation,
-				  decoded.operand,
-				  decoded.width };
+	const union x86_note note = { .operation = (uint8_t)decoded.operation,
+				      decoded.operand,
+				      decoded.width };
 
 	*instruction = (struct soft_instruction){
 		.size = decoded.size,
@@ -60,19 +54,9 @@ void x86_soft_decode(const struct soft *soft, const uint8_t *code, size_t size, 
 	};
 }
 
-static uint64_t low_bits(uint64_t value, uint32_t width)
-{
-	return width < 64 ? value & ((UINT64_C(1) << width) - 1) : value;
-}
-
-bool x86_soft_repeat_is_done(const struct soft *soft, uint32_t operation)
-{
-	return !low_bits(x86_regs(soft)->gprs[RCX], (union note){ operation }.width);
-}
-
 void x86_soft_after_system(struct soft *soft, uint32_t operation)
 {
-	switch ((union note){ operation }.operation) {
+	switch ((union x86_note){ operation }.operation) {
 	case X86_OP_IRET:
 		x86_cpu(soft->cpu)->nmi_blocked = false;
 		soft->pending[VPMU_EVENT_EXCEPTION_RETURNS]++;
@@ -149,18 +133,18 @@ static void do_cpuid(struct soft *soft)
 	gprs[RDX] = leaf[EDX];
 }
 
-static void do_rdrand(struct soft *soft, union note note)
+static void do_rdrand(struct soft *soft, union x86_note note)
 {
 	const struct x86_unicorn *unicorn = &x86_soft(soft)->unicorn;
 	uint64_t *target = &unicorn->regs->gprs[note.operand];
 
 	*target = (note.width == 16 ? *target & ~UINT64_C(0xffff) : 0) |
-		  low_bits(soft_random(soft), note.width);
+		  x86_low_bits(soft_random(soft), note.width);
 	x86_set_rflags(unicorn, (x86_get_rflags(unicorn) & ~ARITHMETIC_FLAGS) | X86_EFLAGS_CF);
 }
 
 /* An instruction that goes on to the next one. False for #GP. */
-static bool do_in_line(struct soft *soft, union note note)
+static bool do_in_line(struct soft *soft, union x86_note note)
 {
 	struct x86_registers *regs = x86_regs(soft);
 	struct vpmu *pmu = soft->cpu->vcpu->pmu;
@@ -209,7 +193,7 @@ static bool do_in_line(struct soft *soft, union note note)
 
 bool x86_soft_emulate(struct soft *soft, const struct soft_instruction *instruction)
 {
-	const union note note = { instruction->operation };
+	const union x86_note note = { instruction->operation };
 	struct x86_registers *regs = x86_regs(soft);
 
 	regs->hflags &= ~HF_INHIBIT_IRQ;

@@ -55,6 +55,19 @@ static inline uint64_t x86_pc(const struct soft *soft)
 	return x86_regs(soft)->segments[CS].base + x86_regs(soft)->rip;
 }
 
+static inline uint64_t x86_low_bits(uint64_t value, uint32_t width)
+{
+	return width < 64 ? value & ((UINT64_C(1) << width) - 1) : value;
+}
+
+/* What a soft_instruction's `operation` holds: these fields of its x86_instruction. */
+union x86_note {
+	uint32_t packed;
+	struct {
+		uint8_t operation, operand, width;
+	};
+};
+
 struct x86_event {
 	uint8_t vector;
 	bool has_error_code;
@@ -86,7 +99,10 @@ void x86_soft_decode(const struct soft *soft, const uint8_t *code, size_t size, 
 		     struct soft_instruction *instruction);
 bool x86_soft_emulate(struct soft *soft, const struct soft_instruction *instruction);
 void x86_soft_after_system(struct soft *soft, uint32_t operation);
+
+/* repeat.c */
 bool x86_soft_repeat_is_done(const struct soft *soft, uint32_t operation);
+uint32_t x86_soft_run_repeats(struct soft *soft, uint32_t operation, uint32_t limit);
 
 /* msr.c: false for #GP. */
 bool x86_read_msr(struct soft *soft, uint32_t index, uint64_t *value);
