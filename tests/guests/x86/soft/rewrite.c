@@ -1,0 +1,144 @@
+// SPDX-License-Identifier: MIT
+/* Rewritten code runs, and counts, as it now is: however it was written, and whoever wrote it. */
+#include "tests/guests/x86/soft/paging.h"
+#include "tests/guests/x86/soft/window.h"
+
+#define ROUNDS	     200
+#define OPCODE_RET   0xc3
+#define OPERAND_SIZE 0x66
+
+/* The instructions around a version: CALL and RET, or a store and one more; then the result's. */
+#define OTHER_INSTRUCTIONS (WINDOW_INSTRUCTIONS + 3)
+
+struct version {
+	uint8_t nops[2], mov;
+	uint32_t number;
+	uint8_t last_nop;
+} __attribute__((packed));
+
+/* Shared with rewrite.S. */
+extern const struct version first_version;
+extern const char rewriting_page[];
+window_t call_data, rewrite_next_block, rewrite_own_block;
+uint32_t result;
+uint64_t alias_offset;
+
+static _Alignas(PAGE_SIZE) uint8_t frames[2][PAGE_SIZE];
+static struct version version;
+
+static void *map_code(unsigned int page, const void *frame)
+{
+	return map_scratch(page, (uintptr_t)frame | PTE_PRESENT);
+}
+
+static uint8_t *map_data(unsigned int page, const void *frame)
+{
+	return map_scratch(page, (uintptr_t)frame | PTE_PRESENT | PTE_WRITABLE | PTE_NO_EXECUTE);
+}
+
+static void *write_function(uint8_t *to)
+{
+	*(volatile struct version *)to = version;
+	*(volatile uint8_t *)(to + sizeof(version)) = OPCODE_RET;
+	return to;
+}
+
+static uint64_t run(window_t *window, void *data)
+{
+	return count_in(window, data, INSTRUCTIONS, EVTSEL_RINGS);
+}
+
+static uint64_t in_place(void)
+{
+	return run(call_data, write_function(frames[0]));
+}
+
+static uint64_t through_alias(void)
+{
+	static uint8_t *alias;
+
+	if (!alias)
+		alias = map_data(1, frames[0]);
+	write_function(alias);
+	return run(call_data, frames[0]);
+}
+
+static uint64_t between_protections(void)
+{
+	write_function(map_data(0, frames[0]));
+	return run(call_data, map_code(0, frames[0]));
+}
+
+static uint64_t by_another_frame(void)
+{
+	return run(call_data, map_code(0, write_function(frames[version.number % 2])));
+}
+
+/* The function starts in the last byte of a page that is never written again. */
+static uint64_t in_second_page(void)
+{
+	uint8_t *const start = (uint8_t *)map_code(2, frames[1]) + PAGE_SIZE - 1;
+
+	if (version.number == 1)
+		frames[1][PAGE_SIZE - 1] = 0x2e; /* a prefix that changes nothing */
+	write_function(map_data(3, frames[0]));
+	map_code(3, frames[0]);
+	return run(call_data, start);
+}
+
+static void write_on_second_cpu(unsigned int cpu)
+{
+	if (cpu == 1)
+		write_function(frames[0]);
+}
+
+static uint64_t by_another_cpu(void)
+{
+	run_on_cpus(2, write_on_second_cpu);
+	return run(call_data, frames[0]);
+}
+
+static uint64_t next_block(void)
+{
+	return run(rewrite_next_block, &version);
+}
+
+static uint64_t own_block(void)
+{
+	return run(rewrite_own_block, &version);
+}
+
+static void test(const char *how, uint64_t (*rewrite_and_run)(void))
+{
+	unsigned int stale = 0, miscounted = 0;
+
+	for (uint32_t round = 1; round <= ROUNDS; round++) {
+		const bool one_long_nop = round % 3 == 0;
+
+		version = first_version;
+		version.number = round;
+		if (one_long_nop)
+			version.nops[0] = OPERAND_SIZE;
+		miscounted += rewrite_and_run() != OTHER_INSTRUCTIONS + (one_long_nop ? 3U : 4U);
+		stale += result != round;
+	}
+	check_equal(stale, 0, "%s: the new code runs", how);
+	check_equal(miscounted, 0, "%s: the new code is counted", how);
+}
+
+void guest_main(void)
+{
+	pmu_require();
+	paging_init();
+	test("through a mapping that cannot execute", through_alias);
+	test("between changes of protection", between_protections);
+	test("by mapping another frame", by_another_frame);
+	test("in the second page of an instruction", in_second_page);
+	test("in place", in_place);
+	test("by another CPU", by_another_cpu);
+	test("by its own page", next_block);
+	test("by its own block", own_block);
+	alias_offset = (uintptr_t)map_data(4, rewriting_page) - (uintptr_t)rewriting_page;
+	test("by its own page, through another mapping", next_block);
+	test("by its own block, through another mapping", own_block);
+}

@@ -1,0 +1,49 @@
+// SPDX-License-Identifier: MIT
+/* The simulated cache misses once for a cold line, and the predictor learns what can be learnt. */
+#include "tests/guests/x86/soft/paging.h"
+#include "tests/guests/x86/soft/window.h"
+
+/* As in simulated.S. */
+#define LINES  64
+#define ROUNDS 4000
+
+window_t load_lines, store_lines, load_lines_thrice, branch_on_bytes;
+
+static uint64_t count_on_cold_lines(window_t *window, enum event event)
+{
+	return count_in(window, cold_lines(LINES), event, EVTSEL_RINGS);
+}
+
+static void test_cache(void)
+{
+	check_equal(count_on_cold_lines(load_lines, CACHE_MISSES), LINES,
+		    "loads miss once for each cold line");
+	check_equal(count_on_cold_lines(store_lines, CACHE_MISSES), LINES, "so do stores");
+	check_equal(count_on_cold_lines(load_lines_thrice, CACHE_MISSES), LINES,
+		    "later passes hit");
+	check_between(count_on_cold_lines(load_lines, CACHE_REFERENCES), LINES, 2 * LINES,
+		      "references are no fewer than misses, and no more than accesses");
+}
+
+static void test_predictor(void)
+{
+	static volatile uint8_t bytes[ROUNDS];
+	uint64_t state = 1;
+
+	check_between(count_in(branch_on_bytes, (void *)bytes, BRANCH_MISSES, EVTSEL_RINGS), 1,
+		      ROUNDS / 100, "steady branches are predicted, but for the loop's end");
+	for (size_t i = 0; i < ROUNDS; i++) {
+		state = state * 6364136223846793005 + 1442695040888963407;
+		bytes[i] = state >> 63;
+	}
+	check_between(count_in(branch_on_bytes, (void *)bytes, BRANCH_MISSES, EVTSEL_RINGS),
+		      ROUNDS * 4 / 10, ROUNDS * 6 / 10, "random ones are missed half of the time");
+}
+
+void guest_main(void)
+{
+	pmu_require();
+	paging_init();
+	test_cache();
+	test_predictor();
+}

@@ -1,0 +1,210 @@
+/*
+ * Counts the code of known-code.S with perf events, in an x86 Linux guest whose counters are exact.
+ * Prints "ok NAME" or "not ok NAME" for each check, and the kernel's share, which has no known value.
+ */
+#include <err.h>
+#include <inttypes.h>
+#include <linux/perf_event.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define PAGE_SIZE  ((size_t)4096)
+#define RING_PAGES 16
+#define REWRITES   200
+
+/* What run_counted() and the final RET add. */
+#define FRAME_INSTRUCTIONS 5
+#define FRAME_BRANCHES	   3
+
+#define OPERAND_SIZE_PREFIX 0x66
+
+/* It takes its arguments in registers of its own, so only run_counted() can call it. */
+typedef void code_t(void);
+
+struct template {
+	uint8_t nops[2], mov[2];
+	uint32_t number;
+	uint8_t ret;
+} __attribute__((packed));
+
+struct counts {
+	uint64_t instructions, branches, kernel, result;
+};
+
+struct sample {
+	struct perf_event_header header;
+	uint64_t ip;
+};
+
+uint64_t run_counted(uint64_t rounds, void *argument, code_t *code);
+code_t count_down, count_down_branch, touch_pages, fill_pages, raise_signals, fork_children,
+	change_cpus;
+void on_signal(int number);
+extern const struct template code_template;
+
+static int open_event(uint64_t config, bool in_user, uint64_t period)
+{
+	struct perf_event_attr attr = {
+		.size = sizeof(attr),
+		.type = PERF_TYPE_HARDWARE,
+		.config = config,
+		.sample_period = period,
+		.sample_type = PERF_SAMPLE_IP,
+		.disabled = 1,
+		.inherit = !period,
+		.exclude_kernel = in_user,
+		.exclude_user = !in_user,
+	};
+	const int fd = (int)syscall(SYS_perf_event_open, &attr, 0, -1, -1, 0);
+
+	if (fd < 0)
+		err(1, "perf_event_open");
+	return fd;
+}
+
+static uint64_t read_and_close(int fd)
+{
+	uint64_t count;
+
+	if (read(fd, &count, sizeof(count)) != sizeof(count))
+		err(1, "read");
+	close(fd);
+	return count;
+}
+
+static void *map(size_t pages, int protection, int fd)
+{
+	void *const address = mmap(NULL, pages * PAGE_SIZE, protection,
+				   fd < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED, fd, 0);
+
+	if (address == MAP_FAILED)
+		err(1, "mmap");
+	return address;
+}
+
+static struct counts measure(code_t *code, uint64_t rounds, void *argument)
+{
+	const int instructions = open_event(PERF_COUNT_HW_INSTRUCTIONS, true, 0);
+	const int branches = open_event(PERF_COUNT_HW_BRANCH_INSTRUCTIONS, true, 0);
+	const int kernel = open_event(PERF_COUNT_HW_INSTRUCTIONS, false, 0);
+	struct counts counts = { .result = run_counted(rounds, argument, code) };
+
+	counts.instructions = read_and_close(instructions) - FRAME_INSTRUCTIONS;
+	counts.branches = read_and_close(branches) - FRAME_BRANCHES;
+	counts.kernel = read_and_close(kernel);
+	return counts;
+}
+
+static void expect(const char *name, const char *what, uint64_t got, uint64_t expected)
+{
+	if (got == expected)
+		printf("ok %s: %s\n", name, what);
+	else
+		printf("not ok %s: %s: %" PRIu64 ", not %" PRIu64 "\n", name, what, got, expected);
+}
+
+static void test_code(const char *name, struct counts counts, uint64_t instructions,
+		      uint64_t branches)
+{
+	expect(name, "instructions", counts.instructions, instructions);
+	expect(name, "branches", counts.branches, branches);
+	printf("kernel %" PRIu64 " in %s\n", counts.kernel, name);
+}
+
+static void test_known_code(void)
+{
+	const int writable = PROT_READ | PROT_WRITE;
+	uint64_t cpu_mask = 1;
+
+	test_code("a loop", measure(count_down, 10000000, NULL), 20000000, 10000000);
+	test_code("page faults", measure(touch_pages, 300, map(300, writable, -1)), 4 * 300, 300);
+	test_code("a REP string across page faults", measure(fill_pages, 50, map(50, writable, -1)),
+		  3, 0);
+	signal(SIGUSR1, on_signal);
+	test_code("signals", measure(raise_signals, 100, NULL), (8 + 3) * 100, (3 + 2) * 100);
+	test_code("forks", measure(fork_children, 20, NULL), (12 + 2008) * 20, (4 + 1004) * 20);
+	if (sysconf(_SC_NPROCESSORS_ONLN) > 1)
+		test_code("changes of CPU", measure(change_cpus, 100, &cpu_mask), 1 + 7 * 100,
+			  2 * 100);
+}
+
+static void protect(void *page, int protection)
+{
+	if (mprotect(page, PAGE_SIZE, protection))
+		err(1, "mprotect");
+}
+
+/* With one mapping, it is never writable and executable at once. */
+static void test_rewriting(const char *name, struct template *written, void *executed)
+{
+	unsigned int stale = 0, miscounted = 0;
+
+	for (uint32_t round = 1; round <= REWRITES; round++) {
+		const bool one_long_nop = round % 3 == 0;
+
+		protect(written, PROT_READ | PROT_WRITE);
+		*written = code_template;
+		written->number = round;
+		if (one_long_nop)
+			written->nops[0] = OPERAND_SIZE_PREFIX;
+		protect(executed, PROT_READ | PROT_EXEC);
+
+		const struct counts counts = measure((code_t *)executed, 0, NULL);
+
+		stale += counts.result != round;
+		miscounted += counts.instructions != (one_long_nop ? 2 : 3);
+	}
+	expect(name, "stale runs", stale, 0);
+	expect(name, "wrong counts", miscounted, 0);
+}
+
+static void test_rewritten_code(void)
+{
+	void *const page = map(1, PROT_NONE, -1);
+	const int file = memfd_create("code", 0);
+
+	if (file < 0 || ftruncate(file, PAGE_SIZE))
+		err(1, "memfd_create");
+	test_rewriting("code rewritten in place", page, page);
+	test_rewriting("code rewritten through another mapping", map(1, PROT_NONE, file),
+		       map(1, PROT_NONE, file));
+}
+
+/* After the CALL, even instructions are the loop's DEC, which its branch follows. */
+static void test_sampling(const char *name, uint64_t period, uint64_t rounds)
+{
+	const int fd = open_event(PERF_COUNT_HW_INSTRUCTIONS, true, period);
+	const struct perf_event_mmap_page *ring = map(1 + RING_PAGES, PROT_READ | PROT_WRITE, fd);
+	const char *const records = (const char *)ring + PAGE_SIZE;
+	uint64_t samples = 0, misplaced = 0;
+
+	run_counted(rounds, NULL, count_down);
+	for (uint64_t at = 0; at < ring->data_head;) {
+		const struct sample *sample = (const struct sample *)(records + at);
+
+		at += sample->header.size;
+		if (sample->header.type != PERF_RECORD_SAMPLE)
+			continue;
+		samples++;
+		misplaced += sample->ip !=
+			     (uintptr_t)(samples * period % 2 ? count_down : count_down_branch);
+	}
+	expect(name, "instructions", read_and_close(fd), 2 * rounds + FRAME_INSTRUCTIONS);
+	expect(name, "samples", samples, (2 * rounds + FRAME_INSTRUCTIONS) / period);
+	expect(name, "samples with skid", misplaced, 0);
+	munmap((void *)ring, (1 + RING_PAGES) * PAGE_SIZE);
+}
+
+int main(void)
+{
+	test_known_code();
+	test_rewritten_code();
+	test_sampling("a period of 100003", 100003, 10000000);
+	test_sampling("a period of 20011", 20011, 5000000);
+	puts("all checks ran");
+	return 0;
+}
