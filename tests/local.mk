@@ -5,9 +5,12 @@ AM_TESTS_ENVIRONMENT = export builddir='$(abs_top_builddir)';
 
 # The slowest come first, so that a parallel run ends soonest.
 system_tests = \
+	tests/system/linux-soft.test \
 	tests/system/kernel-formats.test \
 	tests/system/perf-intel.test \
 	tests/system/perf-amd.test \
+	tests/system/idle-soft.test \
+	tests/system/kvm-unit-tests.test \
 	tests/system/command-line.test \
 	tests/system/terminal.test \
 	tests/system/rig.test
@@ -24,13 +27,27 @@ tests/system/guest/puppet: tests/system/guest/puppet.c tests/system/guest/puppet
 	$(AM_V_CCLD)$(MKDIR_P) $(@D) && $(guest_cc) -m32 -ffreestanding -nostdlib -fno-pic \
 		-fno-stack-protector -mgeneral-regs-only -Wl,--build-id=none -T $(word 2,$^) -o $@ $<
 
+tests/system/guest/exact-counts: tests/system/guest/exact-counts.c tests/system/guest/known-code.S
+	$(AM_V_CCLD)$(MKDIR_P) $(@D) && $(guest_cc) -o $@ $^
+
+tests/system/guest/perf-hardware: tests/unit/perf-hardware.c $(libvpmu_core_la_SOURCES)
+	$(AM_V_CCLD)$(MKDIR_P) $(@D) && $(guest_cc) -I$(top_srcdir) -o $@ $(filter %.c,$^)
+
+test_guest_programs = \
+	tests/system/guest/exact-counts \
+	tests/system/guest/perf-hardware \
+	tests/system/guest/puppet \
+	tests/system/guest/user-mode
+
 noinst_DATA = tools/guest/workload
-check_DATA += tests/system/guest/user-mode tests/system/guest/puppet
-CLEANFILES += $(linux_guest_programs) tests/system/guest/puppet
+check_DATA += $(test_guest_programs)
+CLEANFILES += $(noinst_DATA) $(test_guest_programs)
 
 EXTRA_DIST += $(system_tests) $(linux_guest_programs:=.c) \
 	tests/system/lib.sh tests/system/perf-checks.sh \
 	tests/system/guest/hello.sh tests/system/guest/perf.sh \
+	tests/system/guest/exact.sh tests/system/guest/shell.sh \
+	tests/system/guest/exact-counts.c tests/system/guest/known-code.S \
 	tests/system/guest/puppet.c tests/system/guest/puppet.ld \
 	tools/guest-fetch tools/guest-initramfs tools/guest-run tools/lib.sh tools/quickstart \
 	tools/rig tools/guest/demo.sh tools/guest/init tools/guest/rig.sh

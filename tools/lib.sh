@@ -34,6 +34,16 @@ need_program() {
 	command -v "$1" >/dev/null || die "$1 is missing; install it (Debian: $2)"
 }
 
+# Where downloads are kept.
+cache_folder() {
+	realpath -m "${PMUVM_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/pmuvm}"
+}
+
+# has_soft_engine BUILD-FOLDER
+has_soft_engine() {
+	grep -q '^#define HAVE_UNICORN' "$1/config.h"
+}
+
 # Installs those of the named Debian packages that are missing.
 install_packages() {
 	local package missing=() as_root=()

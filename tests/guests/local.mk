@@ -49,10 +49,13 @@ X86_GUESTS = \
 .PHONY: guests
 guests: $(X86_GUESTS)
 
-system_tests += tests/system/bare-metal-kvm.test tests/system/bare-metal-rig.test
+system_tests += tests/system/bare-metal-kvm.test tests/system/bare-metal-rig.test \
+	tests/system/bare-metal-soft.test tests/system/hostile-soft.test
 check_DATA += $(X86_GUESTS)
 EXTRA_DIST += tests/system/bare-metal.sh
 EXTRA_DIST += $(X86_GUEST_RUNTIME) $(X86_GUEST_INCLUDES) $(X86_GUEST_SCRIPT) \
 	$(X86_GUESTS:.multiboot=.c)
 CLEANFILES += $(X86_GUESTS) $(X86_GUESTS:.multiboot=.elf) $(X86_GUESTS:.multiboot=.c.x86.o) \
 	$(X86_GUEST_OBJS)
+
+include tests/guests/x86/soft/local.mk

@@ -22,11 +22,17 @@ check_guest() {
 	check "$1 on $2" guest_passes "$@"
 }
 
+# Where overflow has no skid, a period of 1 starves the guest, as it would on real hardware.
+check_tiny_period() {
+	check_guest tiny-period intel --engine kvm
+	check_guest tiny-period amd --engine kvm
+}
+
 # check_x86_guests [OPTION OF PMUVM RUN]...
 check_x86_guests() {
 	local pmu guest
 	for pmu in intel amd; do
-		for guest in counters privilege rdpmc rdpmc-first rdpmc-moved overflow tiny-period; do
+		for guest in counters privilege rdpmc rdpmc-first rdpmc-moved overflow; do
 			check_guest "$guest" "$pmu" "$@"
 		done
 		check_guest faults "$pmu,counters=4" "$@"

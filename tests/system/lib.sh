@@ -85,6 +85,13 @@ local_kvm_usable() {
 	"$pmuvm" probe --json | jq -e .kvm.usable >/dev/null
 }
 
+# Ends the test if pmuvm was configured without that engine. A broken one is no reason to skip.
+require_soft_engine() {
+	grep -q '^#define HAVE_UNICORN' "$builddir/config.h" && return
+	skip "the soft engine" "pmuvm was configured --without-unicorn"
+	finish
+}
+
 # continue_in_rig [FILE|FOLDER|COMMAND]...: starts the test again inside the rig, as root, with
 # pmuvm, $work and what is named. Call it before the first check. In the rig it does nothing.
 continue_in_rig() {

@@ -1,6 +1,8 @@
 # `make bench` prints one table. A script in rows/ gives its rows; see docs/performance.md.
 BENCH_GUESTS = \
 	tools/bench/guests/access-cost.multiboot \
+	tools/bench/guests/load-store.multiboot \
+	tools/bench/guests/nothing.multiboot \
 	tools/bench/guests/sampling.multiboot
 
 .PHONY: bench
@@ -9,5 +11,6 @@ bench: all $(BENCH_GUESTS)
 
 # Built with the tests, so that they cannot rot unseen.
 check_DATA += $(BENCH_GUESTS)
-EXTRA_DIST += tools/bench/lib.sh tools/bench/rows tools/bench/run $(BENCH_GUESTS:.multiboot=.c)
+EXTRA_DIST += tools/bench/lib.sh tools/bench/rows tools/bench/run tools/bench/soft.sh \
+	$(BENCH_GUESTS:.multiboot=.c)
 CLEANFILES += $(BENCH_GUESTS) $(BENCH_GUESTS:.multiboot=.elf) $(BENCH_GUESTS:.multiboot=.c.x86.o)

@@ -61,7 +61,7 @@ void spin(uint64_t duration)
 	const uint64_t began = ticks();
 
 	while (ticks() - began < duration)
-		;
+		relax();
 }
 
 void guest_run(void)

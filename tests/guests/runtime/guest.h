@@ -39,7 +39,7 @@ void spin(uint64_t duration);
 		const uint64_t began_ = ticks();                              \
 		bool held_;                                                   \
 		while (!(held_ = (condition)) && ticks() - began_ < PATIENCE) \
-			;                                                     \
+			relax();                                              \
 		held_;                                                        \
 	})
 
@@ -47,6 +47,7 @@ void spin(uint64_t duration);
 _Noreturn void guest_run(void);
 void console_put(char c);
 uint64_t ticks(void);
+void relax(void); /* in a loop that only waits */
 _Noreturn void guest_exit(uint8_t status);
 
 #endif

@@ -1,6 +1,7 @@
 /*
  * Counts the code of known-code.S with perf events, in an x86 Linux guest whose counters are exact.
- * Prints "ok NAME" or "not ok NAME" for each check, and the kernel's share, which has no known value.
+ * Prints "ok NAME" or "not ok NAME" for each check, and the kernel's share, which has no known
+ * value.
  */
 #include <err.h>
 #include <inttypes.h>
@@ -25,7 +26,7 @@
 /* It takes its arguments in registers of its own, so only run_counted() can call it. */
 typedef void code_t(void);
 
-struct template {
+struct function {
 	uint8_t nops[2], mov[2];
 	uint32_t number;
 	uint8_t ret;
@@ -44,7 +45,7 @@ uint64_t run_counted(uint64_t rounds, void *argument, code_t *code);
 code_t count_down, count_down_branch, touch_pages, fill_pages, raise_signals, fork_children,
 	change_cpus;
 void on_signal(int number);
-extern const struct template code_template;
+extern const struct function code_template;
 
 static int open_event(uint64_t config, bool in_user, uint64_t period)
 {
@@ -124,7 +125,7 @@ static void test_known_code(void)
 	test_code("page faults", measure(touch_pages, 300, map(300, writable, -1)), 4 * 300, 300);
 	test_code("a REP string across page faults", measure(fill_pages, 50, map(50, writable, -1)),
 		  3, 0);
-	signal(SIGUSR1, on_signal);
+	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = on_signal }, NULL);
 	test_code("signals", measure(raise_signals, 100, NULL), (8 + 3) * 100, (3 + 2) * 100);
 	test_code("forks", measure(fork_children, 20, NULL), (12 + 2008) * 20, (4 + 1004) * 20);
 	if (sysconf(_SC_NPROCESSORS_ONLN) > 1)
@@ -139,7 +140,7 @@ static void protect(void *page, int protection)
 }
 
 /* With one mapping, it is never writable and executable at once. */
-static void test_rewriting(const char *name, struct template *written, void *executed)
+static void test_rewriting(const char *name, struct function *written, void *executed)
 {
 	unsigned int stale = 0, miscounted = 0;
 

@@ -16,6 +16,13 @@
 
 static bool in_x2apic_mode[MAX_CPUS];
 
+uint32_t apic_read(uint32_t reg)
+{
+	if (in_x2apic_mode[this_cpu()->index])
+		return (uint32_t)rdmsr(MSR_X2APIC_FIRST + reg / 16);
+	return XAPIC_PAGE[reg / 4];
+}
+
 void apic_write(uint32_t reg, uint32_t value)
 {
 	if (in_x2apic_mode[this_cpu()->index])

@@ -27,6 +27,11 @@ uint64_t ticks(void)
 	return __builtin_ia32_rdtsc();
 }
 
+void relax(void)
+{
+	__builtin_ia32_pause();
+}
+
 void guest_exit(uint8_t status)
 {
 	outb(PORT_DEBUG_EXIT, status);

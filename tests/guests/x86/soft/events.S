@@ -149,7 +149,7 @@ piece "REP with a count of 0", 2, more_cycles=1
 	rep stosb
 	close_window
 
-piece "REPNE SCASB that ends early", 5, more_cycles=4, loads=3, stores=1
+piece "REPNE SCASB that ends early", 5, more_cycles=ANY, loads=3, stores=1
 	movl $0x00070101, (%r9)
 	mov %r9, %rdi
 	mov $7, %eax

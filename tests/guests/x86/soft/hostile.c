@@ -115,9 +115,11 @@ static void triple_fault(void)
 	trap_with_idt((uintptr_t)frame);
 }
 
+/* Of all handlers, only guest_exit(0) needs no stack. */
 static void trap_on_stack(uint64_t top)
 {
-	asm volatile("mov %0, %%rsp; ud2" : : "r"(top));
+	idt[VECTOR_UD] = kernel_gate(guest_exit);
+	asm volatile("mov %0, %%rsp; ud2" : : "r"(top), "D"(0));
 }
 
 static void stack_unmapped(void)

@@ -82,7 +82,7 @@ static void test_timer(void)
 
 	interrupts_off();
 	start_timer(0);
-	asm volatile("sti; hlt" : : : "memory");
+	asm volatile("sti; hlt; nop" : : : "memory");
 	check(taken[0] && arrive(1, 0), "%s: HLT waits for the timer", mode);
 
 	start_timer(APIC_TIMER_PERIODIC);
@@ -123,7 +123,8 @@ static void test_priorities(void)
 	withhold_eoi = true;
 	apic_send_ipi(0, VECTOR_HIGH);
 	apic_send_ipi(0, VECTOR_LOW);
-	check(arrive(1, 0) && has_vector(APIC_ISR, VECTOR_HIGH), "%s: so does one in service", mode);
+	check(arrive(1, 0) && has_vector(APIC_ISR, VECTOR_HIGH), "%s: so does one in service",
+	      mode);
 	withhold_eoi = false;
 	apic_write(APIC_EOI, 0);
 	check(arrive(1, 0), "%s: until its EOI", mode);

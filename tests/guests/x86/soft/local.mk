@@ -5,15 +5,15 @@ SOFT_GUEST_NAMES = $(SOFT_GUEST_NAMES_WITH_ASSEMBLY) hostile interrupts lvtpc
 SOFT_GUESTS = $(SOFT_GUEST_NAMES:%=$(soft_guests)/%.multiboot)
 SOFT_GUEST_INCLUDES = $(soft_guests)/paging.h $(soft_guests)/window.h
 SOFT_GUEST_SHARED = $(soft_guests)/paging.c $(soft_guests)/window.c
-SOFT_GUEST_SOURCES = $(SOFT_GUEST_SHARED) $(SOFT_GUESTS:.multiboot=.c) \
+SOFT_GUEST_FILES = $(SOFT_GUEST_SHARED) $(SOFT_GUESTS:.multiboot=.c) \
 	$(SOFT_GUEST_NAMES_WITH_ASSEMBLY:%=$(soft_guests)/%.S)
 
-$(SOFT_GUEST_SOURCES:%=%.x86.o): $(SOFT_GUEST_INCLUDES)
+$(SOFT_GUEST_FILES:%=%.x86.o): $(SOFT_GUEST_INCLUDES)
 $(SOFT_GUESTS): $(SOFT_GUEST_SHARED:%=%.x86.o)
 $(foreach name,$(SOFT_GUEST_NAMES_WITH_ASSEMBLY), \
 	$(eval $(soft_guests)/$(name).multiboot: $(soft_guests)/$(name).S.x86.o))
 
 guests: $(SOFT_GUESTS)
 check_DATA += $(SOFT_GUESTS)
-EXTRA_DIST += $(SOFT_GUEST_SOURCES) $(SOFT_GUEST_INCLUDES)
-CLEANFILES += $(SOFT_GUESTS) $(SOFT_GUESTS:.multiboot=.elf) $(SOFT_GUEST_SOURCES:%=%.x86.o)
+EXTRA_DIST += $(SOFT_GUEST_FILES) $(SOFT_GUEST_INCLUDES)
+CLEANFILES += $(SOFT_GUESTS) $(SOFT_GUESTS:.multiboot=.elf) $(SOFT_GUEST_FILES:%=%.x86.o)

@@ -108,22 +108,34 @@ static uint64_t own_block(void)
 	return run(rewrite_own_block, &version);
 }
 
-static void test(const char *how, uint64_t (*rewrite_and_run)(void))
+static bool has_one_long_nop(uint32_t number)
+{
+	return number % 3 == 0;
+}
+
+/* Checks that each run is counted as the version that ran. Returns how many ran an old one. */
+static unsigned int count_stale_runs(const char *how, uint64_t (*rewrite_and_run)(void))
 {
 	unsigned int stale = 0, miscounted = 0;
 
 	for (uint32_t round = 1; round <= ROUNDS; round++) {
-		const bool one_long_nop = round % 3 == 0;
-
 		version = first_version;
 		version.number = round;
-		if (one_long_nop)
+		if (has_one_long_nop(round))
 			version.nops[0] = OPERAND_SIZE;
-		miscounted += rewrite_and_run() != OTHER_INSTRUCTIONS + (one_long_nop ? 3U : 4U);
+
+		const uint64_t count = rewrite_and_run();
+
+		miscounted += count != OTHER_INSTRUCTIONS + (has_one_long_nop(result) ? 3U : 4U);
 		stale += result != round;
 	}
-	check_equal(stale, 0, "%s: the new code runs", how);
-	check_equal(miscounted, 0, "%s: the new code is counted", how);
+	check_equal(miscounted, 0, "%s: the code that runs is counted", how);
+	return stale;
+}
+
+static void test(const char *how, uint64_t (*rewrite_and_run)(void))
+{
+	check_equal(count_stale_runs(how, rewrite_and_run), 0, "%s: the new code runs", how);
 }
 
 void guest_main(void)
@@ -140,5 +152,8 @@ void guest_main(void)
 	test("by its own block", own_block);
 	alias_offset = (uintptr_t)map_data(4, rewriting_page) - (uintptr_t)rewriting_page;
 	test("by its own page, through another mapping", next_block);
-	test("by its own block, through another mapping", own_block);
+
+	/* Without a serializing instruction, the manuals let the old bytes run here once more. */
+	count_stale_runs("by its own block, through another mapping", own_block);
+	check_between(result, ROUNDS - 1, ROUNDS, "and no older ones");
 }

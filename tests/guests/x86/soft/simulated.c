@@ -16,13 +16,18 @@ static uint64_t count_on_cold_lines(window_t *window, enum event event)
 
 static void test_cache(void)
 {
+	void *const stored = cold_lines(LINES);
+
 	check_equal(count_on_cold_lines(load_lines, CACHE_MISSES), LINES,
 		    "loads miss once for each cold line");
-	check_equal(count_on_cold_lines(store_lines, CACHE_MISSES), LINES, "so do stores");
+	check_equal(count_in(store_lines, stored, CACHE_MISSES, EVTSEL_RINGS), 0,
+		    "stores never count as misses");
+	check_equal(count_in(load_lines, stored, CACHE_MISSES, EVTSEL_RINGS), 0,
+		    "but they bring their lines in");
 	check_equal(count_on_cold_lines(load_lines_thrice, CACHE_MISSES), LINES,
 		    "later passes hit");
-	check_between(count_on_cold_lines(load_lines, CACHE_REFERENCES), LINES, 2 * LINES,
-		      "references are no fewer than misses, and no more than accesses");
+	check_equal(count_on_cold_lines(load_lines, CACHE_REFERENCES), 2 * LINES,
+		    "each access is a reference");
 }
 
 static void test_predictor(void)
@@ -34,7 +39,7 @@ static void test_predictor(void)
 		      ROUNDS / 100, "steady branches are predicted, but for the loop's end");
 	for (size_t i = 0; i < ROUNDS; i++) {
 		state = state * 6364136223846793005 + 1442695040888963407;
-		bytes[i] = state >> 63;
+		bytes[i] = (uint8_t)(state >> 63);
 	}
 	check_between(count_in(branch_on_bytes, (void *)bytes, BRANCH_MISSES, EVTSEL_RINGS),
 		      ROUNDS * 4 / 10, ROUNDS * 6 / 10, "random ones are missed half of the time");

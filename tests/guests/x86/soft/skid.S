@@ -57,8 +57,9 @@ path:
 	step "nop"
 	step "mov (%r9), %eax", load=1, miss=1
 	step "mov 8(%r9), %eax", load=1
-	step "mov %eax, 64(%r9)", store=1, miss=1
+	step "mov %eax, 64(%r9)", store=1
 	step "mov %eax, 72(%r9)", store=1
+	step "mov 80(%r9), %eax", load=1
 	step "lea 128(%r9), %rdi"
 	step "addl $1, (%rdi)", load=1, store=1, miss=1
 	step "mov 192(%r9), %ecx", load=1, miss=1
@@ -67,7 +68,7 @@ path:
 	step "jnz 9f", branch=1
 	step "jz 2f", branch=1, next=2f
 9:	ud2
-2:	step "mov %eax, 320(%r9)", store=1, miss=1
+2:	step "mov %eax, 320(%r9)", store=1
 	step "jmp 3f", branch=1, next=3f
 	ud2
 3:	step "jmp 4f", branch=1, next=4f

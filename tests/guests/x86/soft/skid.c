@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* An overflow interrupts right after the instruction that caused it, wherever in a block that is. */
+/* An overflow interrupts right after the instruction that caused it, wherever in a block that is.
+ */
 #include "tests/guests/x86/runtime/apic.h"
 #include "tests/guests/x86/soft/paging.h"
 #include "tests/guests/x86/soft/window.h"
@@ -73,8 +74,9 @@ static bool stopped_after(const struct step *step, unsigned int ring)
 {
 	if (seen.interrupts != 1 || seen.rip != step->next)
 		return false;
-	return !ring || (seen.sampler == 0 && seen.witness == (uint64_t)(step - steps) + 1 &&
-			 counter_read(WITNESS) == (uint64_t)(steps_end - steps) + EXIT_INSTRUCTIONS);
+	return !ring ||
+	       (seen.sampler == 0 && seen.witness == (uint64_t)(step - steps) + 1 &&
+		counter_read(WITNESS) == (uint64_t)(steps_end - steps) + EXIT_INSTRUCTIONS);
 }
 
 static void test_every_position(enum event event, unsigned int ring, uint32_t lvtpc)
