@@ -9,8 +9,8 @@ show() {
 
 show uname -sr
 dmesg | grep 'Performance Events'
-show perf stat -e cycles,cycles:u,cycles:k,instructions,branches workload
-show perf record -e cycles -c 50000000 --no-buildid --no-bpf-event workload
+show perf stat -e cycles,cycles:u,cycles:k,instructions,branches workload 50
+show perf record -e cycles -c 50000000 --no-buildid --no-bpf-event workload 50
 show perf report --stdio --quiet --sort symbol --percent-limit 2 | tee report
 show grep -E 'NMI|PMI' /proc/interrupts
 grep -q hot_function report
