@@ -5,7 +5,8 @@ libvpmu_core_la_SOURCES = \
 	arch/models.c \
 	arch/x86/pmu/amd.c \
 	arch/x86/pmu/events.c \
-	arch/x86/pmu/intel.c \
+	arch/x86/pmu/intel.c arch/x86/pmu/intel.h \
+	arch/x86/pmu/lbr.c arch/x86/pmu/lbr.h \
 	arch/x86/pmu/x86.c arch/x86/pmu/x86.h \
 	vpmu/bank.c vpmu/bank.h \
 	vpmu/bits.h \
@@ -14,6 +15,7 @@ libvpmu_core_la_SOURCES = \
 	vpmu/host.c vpmu/host.h \
 	vpmu/model.h \
 	vpmu/pmu.c \
+	vpmu/ring.c vpmu/ring.h \
 	vpmu/source.c vpmu/source.h \
 	vpmu/source-clock.c \
 	vpmu/source-exact.c \

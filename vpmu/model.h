@@ -4,6 +4,7 @@
 #define VPMU_MODEL_H
 
 #include "vpmu/bank.h"
+#include "vpmu/ring.h"
 
 #define VPMU_MAX_STATE_WORDS 64
 #define VPMU_MAX_SPEC	     512
@@ -13,6 +14,8 @@ struct vpmu_shape {
 	uint32_t version;
 	uint32_t counters; /* general ones */
 	uint64_t events;
+	uint32_t branch_depth;	  /* the greatest; 0 for no branch records */
+	uint64_t branch_features; /* 0 likewise */
 };
 
 struct vpmu {
@@ -23,7 +26,9 @@ struct vpmu {
 
 	/* The model's registers but for the counters: a structure of nothing but uint64_t. */
 	uint64_t state[VPMU_MAX_STATE_WORDS];
+	size_t state_words; /* those in use: the model's number, unless its `init` adds to it */
 	struct vpmu_bank bank;
+	struct vpmu_ring ring;
 };
 
 /* A register, or a numbered family of them. A handler that is NULL faults. */
@@ -49,7 +54,6 @@ struct vpmu_model {
 	size_t version_count;
 	uint32_t min_counters;
 	uint32_t max_counters;
-	bool has_lbr_key;
 
 	const struct vpmu_register *registers;
 	size_t register_count;
@@ -63,12 +67,16 @@ struct vpmu_model {
 	bool (*init)(struct vpmu *pmu, bool counters_chosen, struct vpmu_error *error);
 	/* Sets the registers whose reset value is not zero. */
 	void (*reset)(struct vpmu *pmu);
-	/* Programs a freshly reset bank from the registers. */
+	/* Programs a freshly reset bank and ring from the registers. */
 	void (*program)(struct vpmu *pmu);
 	/* Could the guest have brought this PMU's registers to `state`? */
 	bool (*state_is_valid)(const struct vpmu *pmu, const uint64_t *state);
 	void (*overflow)(struct vpmu *pmu, uint64_t counters);
 	bool (*interrupt)(struct vpmu *pmu);
+
+	/* Only for models with branch records. */
+	bool (*branches_wanted)(const struct vpmu *pmu);
+	void (*branches_refilled)(struct vpmu *pmu);
 
 	/* x86 only. `rdpmc` gives the counter's index in the bank, or false to fault. */
 	bool (*rdpmc)(const struct vpmu *pmu, uint32_t ecx, unsigned int *counter);

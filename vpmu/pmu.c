@@ -26,6 +26,7 @@ struct vpmu *vpmu_create(const char *spec, struct vpmu_source *source, struct vp
 		return NULL;
 	}
 	vpmu_bank_init(&pmu->bank, source, on_overflow, pmu);
+	pmu->ring.source = source;
 	if (!vpmu_apply_spec(pmu, spec, error)) {
 		vpmu_destroy(pmu);
 		return NULL;
@@ -36,8 +37,10 @@ struct vpmu *vpmu_create(const char *spec, struct vpmu_source *source, struct vp
 
 void vpmu_destroy(struct vpmu *pmu)
 {
-	if (pmu)
-		vpmu_bank_finish(&pmu->bank);
+	if (!pmu)
+		return;
+	vpmu_bank_finish(&pmu->bank);
+	vpmu_ring_reset(&pmu->ring, 0);
 	free(pmu);
 }
 
@@ -59,6 +62,7 @@ uint64_t vpmu_events(const struct vpmu *pmu)
 void vpmu_reset(struct vpmu *pmu)
 {
 	vpmu_bank_reset(&pmu->bank);
+	vpmu_ring_reset(&pmu->ring, pmu->shape.branch_depth);
 	memset(pmu->state, 0, sizeof(pmu->state));
 	pmu->model->reset(pmu);
 	pmu->model->program(pmu);

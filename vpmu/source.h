@@ -6,6 +6,7 @@
 #include "vpmu/bank.h"
 
 struct vpmu_host;
+struct vpmu_ring;
 
 enum vpmu_notice {
 	VPMU_NOTICE_UNAVAILABLE,
@@ -36,6 +37,7 @@ struct vpmu_source_ops {
 struct vpmu_source {
 	struct vpmu_counter *fed; /* the counters being fed, of every bank */
 	struct vpmu_bank *banks;
+	struct vpmu_ring *rings; /* those that record now */
 	enum vpmu_mode mode;
 	uint64_t selected;
 

@@ -34,6 +34,23 @@ static struct text event_list(uint64_t events)
 	return list;
 }
 
+/* By bit of VPMU_BRANCHES_. The first has no name: `lbr=` stands for it. */
+static const char *const branch_feature_names[] = {
+	"", "privilege-filter", "kind-filter", "call-stack", "mispredict", "timed", "type",
+};
+
+static struct text branch_feature_list(uint64_t features)
+{
+	struct text list = { "" };
+
+	features &= ~VPMU_BRANCHES_RECORDS;
+	if (!features)
+		append(&list, "", "none");
+	while (features)
+		append(&list, "+", branch_feature_names[vpmu_take_bit(&features)]);
+	return list;
+}
+
 const char *vpmu_model_name(size_t index)
 {
 	for (size_t i = 0; vpmu_models[i]; i++)
@@ -62,6 +79,16 @@ static uint64_t available_events(const struct vpmu *pmu)
 	return pmu->model->events() & pmu->bank.source->events;
 }
 
+static bool has_lbr_keys(const struct vpmu_model *model)
+{
+	return model->branches_wanted;
+}
+
+static uint64_t available_branch_features(const struct vpmu *pmu)
+{
+	return has_lbr_keys(pmu->model) ? pmu->bank.source->config.branch_features : 0;
+}
+
 static void set_defaults(struct vpmu *pmu)
 {
 	const struct vpmu_model *model = pmu->model;
@@ -72,7 +99,10 @@ static void set_defaults(struct vpmu *pmu)
 	pmu->shape.counters = model->max_counters;
 	if (host_counters && host_counters < model->max_counters)
 		pmu->shape.counters = (uint32_t)vpmu_max(host_counters, model->min_counters);
+	pmu->shape.branch_features = available_branch_features(pmu);
+	pmu->shape.branch_depth = pmu->shape.branch_features ? VPMU_RING_SLOTS : 0;
 	pmu->raw_events = true;
+	pmu->state_words = model->state_words;
 }
 
 static bool set_version(struct vpmu *pmu, const char *value, struct vpmu_error *error)
@@ -91,13 +121,17 @@ static bool set_version(struct vpmu *pmu, const char *value, struct vpmu_error *
 			 value, known.chars);
 }
 
+static bool is_decimal(const char *text)
+{
+	return *text && !text[strspn(text, "0123456789")];
+}
+
 static bool set_counters(struct vpmu *pmu, const char *value, struct vpmu_error *error)
 {
 	const struct vpmu_model *model = pmu->model;
 	unsigned long counters = strtoul(value, NULL, 10);
 
-	if (!*value || value[strspn(value, "0123456789")] || counters < model->min_counters ||
-	    counters > model->max_counters)
+	if (!is_decimal(value) || counters < model->min_counters || counters > model->max_counters)
 		return vpmu_fail(error, EINVAL, "%s cannot have '%.40s' counters; use %u to %u",
 				 model->name, value, model->min_counters, model->max_counters);
 	pmu->shape.counters = (uint32_t)counters;
@@ -124,6 +158,52 @@ static bool set_events(struct vpmu *pmu, char *value, struct vpmu_error *error)
 	return true;
 }
 
+static bool set_branch_depth(struct vpmu *pmu, const char *value, struct vpmu_error *error)
+{
+	unsigned long depth = strtoul(value, NULL, 10);
+
+	pmu->shape.branch_depth = 0;
+	if (!strcasecmp(value, "off"))
+		return true;
+	if (!is_decimal(value) || !vpmu_ring_depth_is_valid(depth, VPMU_RING_SLOTS))
+		return vpmu_fail(error, EINVAL, "lbr cannot be '%.40s'; use off, 8, 16, 24 or 32",
+				 value);
+	if (!available_branch_features(pmu))
+		return vpmu_fail(error, ENOTSUP,
+				 "nothing reports this guest's branches, so it cannot have branch "
+				 "records; use lbr=off, or an engine that reports them");
+	pmu->shape.branch_depth = (uint32_t)depth;
+	return true;
+}
+
+static uint64_t branch_feature_by_name(const char *name)
+{
+	for (unsigned int bit = 1; bit < VPMU_ARRAY_SIZE(branch_feature_names); bit++)
+		if (!strcasecmp(branch_feature_names[bit], name))
+			return VPMU_BIT(bit);
+	return 0;
+}
+
+static bool set_branch_features(struct vpmu *pmu, char *value, struct vpmu_error *error)
+{
+	uint64_t available = available_branch_features(pmu);
+
+	pmu->shape.branch_features = available & VPMU_BRANCHES_RECORDS;
+	if (!strcasecmp(value, "none"))
+		return true;
+	while (value) {
+		const char *name = strsep(&value, "+");
+		uint64_t feature = branch_feature_by_name(name);
+
+		if (!(feature & available))
+			return vpmu_fail(error, EINVAL,
+					 "LBR feature '%.24s' is not on offer; use %s", name,
+					 branch_feature_list(available).chars);
+		pmu->shape.branch_features |= feature;
+	}
+	return true;
+}
+
 static bool set_key(struct vpmu *pmu, const char *key, char *value, struct vpmu_error *error)
 {
 	if (!value)
@@ -135,11 +215,26 @@ static bool set_key(struct vpmu *pmu, const char *key, char *value, struct vpmu_
 		return set_counters(pmu, value, error);
 	if (!strcasecmp(key, "events"))
 		return set_events(pmu, value, error);
-	if (!strcasecmp(key, "lbr") && pmu->model->has_lbr_key)
-		return !strcasecmp(value, "off") ||
-		       vpmu_fail(error, ENOTSUP, "branch records are not available; use lbr=off");
+	if (!strcasecmp(key, "lbr") && has_lbr_keys(pmu->model))
+		return set_branch_depth(pmu, value, error);
+	if (!strcasecmp(key, "lbr-features") && has_lbr_keys(pmu->model))
+		return set_branch_features(pmu, value, error);
 	return vpmu_fail(error, EINVAL, "%s has no key '%.40s'; use version, counters%s or events",
-			 pmu->model->name, key, pmu->model->has_lbr_key ? ", lbr" : "");
+			 pmu->model->name, key,
+			 has_lbr_keys(pmu->model) ? ", lbr, lbr-features" : "");
+}
+
+static struct text lbr_keys(const struct vpmu *pmu)
+{
+	struct text keys = { "" };
+
+	if (pmu->shape.branch_depth)
+		(void)snprintf(keys.chars, sizeof(keys.chars), ",lbr=%u,lbr-features=%.100s",
+			       pmu->shape.branch_depth,
+			       branch_feature_list(pmu->shape.branch_features).chars);
+	else if (has_lbr_keys(pmu->model))
+		append(&keys, "", ",lbr=off");
+	return keys;
 }
 
 static void write_spec(struct vpmu *pmu)
@@ -149,9 +244,10 @@ static void write_spec(struct vpmu *pmu)
 
 	while (version->number != pmu->shape.version)
 		version++;
-	(void)snprintf(pmu->spec, sizeof(pmu->spec), "%s,version=%s,counters=%u%s,events=%.400s",
-		       model->name, version->name, pmu->shape.counters,
-		       model->has_lbr_key ? ",lbr=off" : "", event_list(pmu->shape.events).chars);
+	(void)snprintf(pmu->spec, sizeof(pmu->spec),
+		       "%s,version=%s,counters=%u%.120s,events=%.320s", model->name, version->name,
+		       pmu->shape.counters, lbr_keys(pmu).chars,
+		       event_list(pmu->shape.events).chars);
 }
 
 bool vpmu_apply_spec(struct vpmu *pmu, const char *spec, struct vpmu_error *error)
@@ -175,6 +271,8 @@ bool vpmu_apply_spec(struct vpmu *pmu, const char *spec, struct vpmu_error *erro
 			return false;
 		counters_chosen |= !strcasecmp(key, "counters");
 	}
+	if (!pmu->shape.branch_depth)
+		pmu->shape.branch_features = 0;
 	if (!pmu->model->init(pmu, counters_chosen, error))
 		return false;
 	write_spec(pmu);

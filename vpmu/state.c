@@ -23,6 +23,7 @@ enum section {
 	SECTION_SHAPE,
 	SECTION_REGISTERS,
 	SECTION_COUNTERS,
+	SECTION_BRANCHES,
 	SECTION_COUNT
 };
 enum shape_word {
@@ -30,6 +31,8 @@ enum shape_word {
 	SHAPE_VERSION,
 	SHAPE_COUNTERS,
 	SHAPE_EVENTS,
+	SHAPE_BRANCH_DEPTH, /* from here on, only with branch records */
+	SHAPE_BRANCH_FEATURES,
 	SHAPE_WORDS
 };
 enum counter_word {
@@ -37,8 +40,17 @@ enum counter_word {
 	COUNTER_DEBT,
 	COUNTER_WORDS
 };
+enum branches_word {
+	BRANCHES_DEPTH,
+	BRANCHES_CYCLES,
+	BRANCHES_RECORDS /* the one before the last interrupt, then the ring from its newest */
+};
 
+#define RECORD_WORDS	  (sizeof(struct vpmu_record) / WORD)
 #define MAX_SECTION_WORDS (VPMU_MAX_COUNTERS * COUNTER_WORDS)
+
+_Static_assert(BRANCHES_RECORDS + (1 + VPMU_RING_SLOTS) * RECORD_WORDS <= MAX_SECTION_WORDS,
+	       "the ring must fit in a section");
 
 struct image {
 	struct {
@@ -72,22 +84,65 @@ static uint64_t model_tag(const struct vpmu_model *model)
 	return le64toh(tag);
 }
 
-static void capture(const struct vpmu *pmu, struct image *image)
+static struct vpmu_record *saved_record(struct vpmu_ring *ring, unsigned int index)
+{
+	return index ? vpmu_ring_record(ring, index - 1) : &ring->before_interrupt;
+}
+
+/* Returns the section's length, which does not depend on the depth that the guest chose. */
+static size_t capture_ring(struct vpmu *pmu, uint64_t *words)
+{
+	if (!pmu->shape.branch_depth)
+		return 0;
+	words[BRANCHES_DEPTH] = pmu->ring.depth;
+	words[BRANCHES_CYCLES] = pmu->ring.cycles;
+	for (unsigned int i = 0; i <= pmu->ring.depth; i++)
+		memcpy(&words[BRANCHES_RECORDS + i * RECORD_WORDS], saved_record(&pmu->ring, i),
+		       sizeof(struct vpmu_record));
+	return BRANCHES_RECORDS + (1 + pmu->shape.branch_depth) * RECORD_WORDS;
+}
+
+static bool ring_is_valid(const struct vpmu *pmu, const uint64_t *words)
+{
+	if (!pmu->shape.branch_depth)
+		return true;
+	if (!vpmu_ring_depth_is_valid(words[BRANCHES_DEPTH], pmu->shape.branch_depth))
+		return false;
+	for (size_t i = BRANCHES_RECORDS + (1 + words[BRANCHES_DEPTH]) * RECORD_WORDS;
+	     i < MAX_SECTION_WORDS; i++)
+		if (words[i])
+			return false;
+	return words[BRANCHES_CYCLES] <= pmu->ring.format.max_cycles;
+}
+
+static void restore_ring(struct vpmu_ring *ring, const uint64_t *words)
+{
+	vpmu_ring_reset(ring, (unsigned int)words[BRANCHES_DEPTH]);
+	ring->cycles = words[BRANCHES_CYCLES];
+	for (unsigned int i = 0; i <= ring->depth; i++)
+		memcpy(saved_record(ring, i), &words[BRANCHES_RECORDS + i * RECORD_WORDS],
+		       sizeof(struct vpmu_record));
+}
+
+static void capture(struct vpmu *pmu, struct image *image)
 {
 	uint64_t *shape = image->sections[SECTION_SHAPE].words;
 	uint64_t *counters = image->sections[SECTION_COUNTERS].words;
 	size_t length = 0;
 
-	image->sections[SECTION_END].length = 0;
+	memset(image, 0, sizeof(*image));
 
 	shape[SHAPE_MODEL] = model_tag(pmu->model);
 	shape[SHAPE_VERSION] = pmu->shape.version;
 	shape[SHAPE_COUNTERS] = pmu->shape.counters;
 	shape[SHAPE_EVENTS] = pmu->shape.events;
-	image->sections[SECTION_SHAPE].length = SHAPE_WORDS;
+	shape[SHAPE_BRANCH_DEPTH] = pmu->shape.branch_depth;
+	shape[SHAPE_BRANCH_FEATURES] = pmu->shape.branch_features;
+	image->sections[SECTION_SHAPE].length =
+		pmu->shape.branch_depth ? SHAPE_WORDS : SHAPE_BRANCH_DEPTH;
 
 	memcpy(image->sections[SECTION_REGISTERS].words, pmu->state, sizeof(pmu->state));
-	image->sections[SECTION_REGISTERS].length = pmu->model->state_words;
+	image->sections[SECTION_REGISTERS].length = pmu->state_words;
 
 	for (unsigned int i = 0; i < VPMU_MAX_COUNTERS; i++) {
 		if (!pmu->bank.counters[i].mask)
@@ -97,11 +152,14 @@ static void capture(const struct vpmu *pmu, struct image *image)
 		length += COUNTER_WORDS;
 	}
 	image->sections[SECTION_COUNTERS].length = length;
+
+	image->sections[SECTION_BRANCHES].length =
+		capture_ring(pmu, image->sections[SECTION_BRANCHES].words);
 }
 
 size_t vpmu_save(struct vpmu *pmu, void *buffer, size_t size)
 {
-	size_t needed = HEADER_WORDS * WORD;
+	size_t needed = (HEADER_WORDS + 1) * WORD; /* and SECTION_END */
 	uint8_t *cursor = buffer;
 	struct image image;
 
@@ -109,13 +167,16 @@ size_t vpmu_save(struct vpmu *pmu, void *buffer, size_t size)
 	vpmu_source_settle(pmu->bank.source);
 	capture(pmu, &image);
 	for (enum section tag = 0; tag < SECTION_COUNT; tag++)
-		needed += (1 + image.sections[tag].length) * WORD;
+		if (image.sections[tag].length)
+			needed += (1 + image.sections[tag].length) * WORD;
 	if (needed > size)
 		return needed;
 
 	put_word(&cursor, MAGIC);
 	put_word(&cursor, FORMAT_VERSION);
 	for (enum section tag = SECTION_SHAPE; tag < SECTION_COUNT; tag++) {
+		if (!image.sections[tag].length)
+			continue;
 		put_word(&cursor, (uint64_t)image.sections[tag].length << 32 | tag);
 		for (size_t i = 0; i < image.sections[tag].length; i++)
 			put_word(&cursor, image.sections[tag].words[i]);
@@ -169,7 +230,7 @@ static bool parse(const uint8_t *cursor, size_t size, struct image *image, struc
 	return damaged(error, "is cut short");
 }
 
-static bool validate(const struct vpmu *pmu, const struct image *image, struct vpmu_error *error)
+static bool validate(struct vpmu *pmu, const struct image *image, struct vpmu_error *error)
 {
 	const uint64_t *shape = image->sections[SECTION_SHAPE].words;
 	const uint64_t *counter = image->sections[SECTION_COUNTERS].words;
@@ -181,16 +242,20 @@ static bool validate(const struct vpmu *pmu, const struct image *image, struct v
 
 		return vpmu_fail(error, EINVAL,
 				 "the state was saved from another PMU (%.8s, version %" PRIu64
-				 ", %" PRIu64 " counters, event set 0x%" PRIx64
+				 ", %" PRIu64 " counters, event set 0x%" PRIx64 ", %" PRIu64
+				 " branch records with features 0x%" PRIx64
 				 "); restore it into one of the same specification",
 				 (const char *)&name, shape[SHAPE_VERSION], shape[SHAPE_COUNTERS],
-				 shape[SHAPE_EVENTS]);
+				 shape[SHAPE_EVENTS], shape[SHAPE_BRANCH_DEPTH],
+				 shape[SHAPE_BRANCH_FEATURES]);
 	}
 	for (enum section tag = 0; tag < SECTION_COUNT; tag++)
 		if (image->sections[tag].length != own.sections[tag].length)
 			return damaged(error, "has a section missing or of the wrong length");
 	if (!pmu->model->state_is_valid(pmu, image->sections[SECTION_REGISTERS].words))
 		return damaged(error, "has a reserved bit set");
+	if (!ring_is_valid(pmu, image->sections[SECTION_BRANCHES].words))
+		return damaged(error, "has branch records that do not fit their ring");
 	for (unsigned int i = 0; i < VPMU_MAX_COUNTERS; i++) {
 		if (!pmu->bank.counters[i].mask)
 			continue;
@@ -210,6 +275,7 @@ bool vpmu_restore(struct vpmu *pmu, const void *buffer, size_t size, struct vpmu
 		return false;
 
 	vpmu_bank_reset(&pmu->bank);
+	restore_ring(&pmu->ring, image.sections[SECTION_BRANCHES].words);
 	memcpy(pmu->state, image.sections[SECTION_REGISTERS].words, sizeof(pmu->state));
 	pmu->model->program(pmu);
 	for (unsigned int i = 0; i < VPMU_MAX_COUNTERS; i++) {

@@ -174,26 +174,31 @@ static bool parse_count(struct parser *p)
 
 static bool branch_option(struct parser *p)
 {
-	uint64_t cycles;
+	struct vpmu_branch *branch = &p->op->branch;
 
 	if (skip(p, "to"))
 		return equals_sign(p) && parse_mode(p);
 	if (skip(p, "cycles"))
-		return equals_sign(p) && number(p, &cycles);
-	return skip(p, "mispredict") || wanted(p, "to=, cycles= or mispredict");
+		return equals_sign(p) && number(p, &branch->cycles);
+	if (skip(p, "mispredict"))
+		branch->mispredicted = true;
+	else if (branch->kind == VPMU_BRANCH_OTHER && skip(p, "interrupt"))
+		branch->interrupt = true;
+	else
+		return wanted(p, "to=, cycles=, mispredict or, after other, interrupt");
+	return true;
 }
 
-/* No model keeps branch records, so all that is left of a branch is its change of privilege. */
 static bool parse_branch(struct parser *p)
 {
 	static const char *const kinds[] = { "jcc",	 "jmp", "ind-jmp", "call",
 					     "ind-call", "ret", "other",   NULL };
-	uint64_t from, to;
 	uint32_t kind;
 
 	if (!choice(p, kinds, "jcc, jmp, ind-jmp, call, ind-call, ret or other", &kind) ||
-	    !number(p, &from) || !number(p, &to))
+	    !number(p, &p->op->branch.from) || !number(p, &p->op->branch.to))
 		return false;
+	p->op->branch.kind = kind;
 	while (*p->word)
 		if (!branch_option(p))
 			return false;

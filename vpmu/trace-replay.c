@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "vpmu/error.h"
+#include "vpmu/source.h"
 #include "vpmu/trace.h"
 
 #define UTF8_BOM "\xef\xbb\xbf"
@@ -78,6 +79,15 @@ static bool migrate(struct replay *replay)
 	return done;
 }
 
+static void take_branch(struct vpmu_source *source, const struct vpmu_trace_op *op)
+{
+	struct vpmu_branch branch = op->branch;
+
+	branch.to_mode = op->sets_mode ? op->mode : source->mode;
+	vpmu_source_branch(source, &branch);
+	vpmu_source_set_mode(source, branch.to_mode);
+}
+
 static bool run(struct replay *replay, const struct vpmu_trace_op *op)
 {
 	enum vpmu_access access;
@@ -112,9 +122,10 @@ static bool run(struct replay *replay, const struct vpmu_trace_op *op)
 		check(replay, op, VPMU_ACCESS_OK, regs[op->cpuid_register]);
 		break;
 	case VPMU_TRACE_MODE:
+		vpmu_source_set_mode(replay->source, op->mode);
+		break;
 	case VPMU_TRACE_BRANCH:
-		if (op->sets_mode)
-			vpmu_source_set_mode(replay->source, op->mode);
+		take_branch(replay->source, op);
 		break;
 	case VPMU_TRACE_COUNT:
 		vpmu_source_count(replay->source, op->target, op->value);
@@ -157,7 +168,9 @@ static bool run_lines(struct replay *replay, const char *text, size_t size)
 bool vpmu_trace_replay(const char *text, size_t size, vpmu_trace_failure_fn *on_failure,
 		       void *context, struct vpmu_trace_result *result, struct vpmu_error *error)
 {
-	struct vpmu_source_config config = { .size = sizeof(config), .kind = VPMU_SOURCE_EXACT };
+	struct vpmu_source_config config = { .size = sizeof(config),
+					     .kind = VPMU_SOURCE_EXACT,
+					     .branch_features = VPMU_BRANCHES_ALL };
 	struct replay replay = { .source = vpmu_source_open(&config, error),
 				 .on_failure = on_failure,
 				 .context = context,

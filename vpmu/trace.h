@@ -38,6 +38,7 @@ struct vpmu_trace_op {
 	uint64_t value; /* what is written, or how many events */
 	bool sets_mode;
 	enum vpmu_mode mode;
+	struct vpmu_branch branch; /* but for its to_mode */
 
 	enum vpmu_trace_check check;
 	uint64_t mask;

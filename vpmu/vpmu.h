@@ -76,6 +76,27 @@ enum vpmu_branch_kind {
 	VPMU_BRANCH_OTHER, /* far transfers, system calls, interrupts and their returns */
 };
 
+/* What a caller can tell of the guest's branches. Models offer branch records with no more. */
+#define VPMU_BRANCHES_RECORDS	       (UINT64_C(1) << 0) /* addresses; the others need this */
+#define VPMU_BRANCHES_PRIVILEGE_FILTER (UINT64_C(1) << 1)
+#define VPMU_BRANCHES_KIND_FILTER      (UINT64_C(1) << 2)
+#define VPMU_BRANCHES_CALL_STACK       (UINT64_C(1) << 3) /* no call or return is ever left out */
+#define VPMU_BRANCHES_MISPREDICT       (UINT64_C(1) << 4)
+#define VPMU_BRANCHES_TIMED	       (UINT64_C(1) << 5)
+#define VPMU_BRANCHES_TYPE	       (UINT64_C(1) << 6)
+#define VPMU_BRANCHES_ALL	       UINT64_C(0x7f)
+
+/* A branch that the guest took. Addresses are linear. */
+struct vpmu_branch {
+	uint64_t from; /* the instruction; for an interrupt, where the guest will resume */
+	uint64_t to;
+	uint64_t cycles; /* since the previous branch fed, or since recording began */
+	enum vpmu_branch_kind kind;
+	enum vpmu_mode to_mode; /* the privilege at `to` */
+	bool mispredicted;
+	bool interrupt; /* the delivery of an exception or interrupt, of kind VPMU_BRANCH_OTHER */
+};
+
 /* Sources */
 
 struct vpmu_source;
@@ -97,13 +118,14 @@ enum vpmu_scope {
 struct vpmu_source_config {
 	uint32_t size; /* sizeof(struct vpmu_source_config), so that the structure can grow */
 	enum vpmu_source_kind kind;
-	enum vpmu_scope scope; /* perf, clock */
-	int32_t signal;	       /* perf, clock: asks the opening thread for a poll; 0 for none */
-	uint64_t events;       /* exact: the events that the caller will report; 0 for all */
-	uint64_t clock_hz;     /* clock: cycles in a second of CPU time; 0 for 1 GHz */
+	enum vpmu_scope scope;	  /* perf, clock */
+	int32_t signal;		  /* perf, clock: asks the opening thread for a poll; 0 for none */
+	uint64_t events;	  /* exact: the events that the caller will report; 0 for all */
+	uint64_t clock_hz;	  /* clock: cycles in a second of CPU time; 0 for 1 GHz */
+	uint64_t branch_features; /* any kind: VPMU_BRANCHES_ bits; 0 for no branch records */
 };
 
-/* The perf and clock sources measure the calling thread. Fails if the host cannot offer the kind. */
+/* The perf and clock sources measure the calling thread. Fails if the host lacks the kind. */
 VPMU_API struct vpmu_source *vpmu_source_open(const struct vpmu_source_config *config,
 					      struct vpmu_error *error);
 VPMU_API void vpmu_source_close(struct vpmu_source *source);
@@ -143,8 +165,8 @@ VPMU_API void vpmu_source_poll(struct vpmu_source *source);
 VPMU_API void vpmu_source_count(struct vpmu_source *source, enum vpmu_event event, uint64_t n);
 
 /*
- * Exact source: counts[e] events of each kind e below `kinds` have happened, all before any overflow
- * that they cause takes effect. For a caller that stops its guest where the budget says.
+ * Exact source: counts[e] events of each kind e below `kinds` have happened, all before any
+ * overflow that they cause takes effect. For a caller that stops its guest where the budget says.
  */
 VPMU_API void vpmu_source_count_batch(struct vpmu_source *source, const uint64_t *counts,
 				      size_t kinds);
@@ -154,6 +176,18 @@ VPMU_API void vpmu_source_count_batch(struct vpmu_source *source, const uint64_t
  * mode. At least 1; UINT64_MAX if no counter uses the event.
  */
 VPMU_API uint64_t vpmu_source_budget(const struct vpmu_source *source, enum vpmu_event event);
+
+/*
+ * Whether any PMU records branches now. That can change wherever vpmu_interrupt() can, and with a
+ * refill. Cheap.
+ */
+VPMU_API bool vpmu_source_records_branches(const struct vpmu_source *source);
+
+/*
+ * The guest took a branch, from the source's present mode. This does not change the mode and counts
+ * no event. Feed a branch before the events of its instruction, whose overflow may stop recording.
+ */
+VPMU_API void vpmu_source_branch(struct vpmu_source *source, const struct vpmu_branch *branch);
 
 /* PMUs */
 
@@ -212,6 +246,29 @@ VPMU_API void vpmu_cpuid(const struct vpmu *pmu, uint32_t leaf, uint32_t subleaf
 
 /* x86: whether an interrupt was raised since the last call. Others: the line's level now. */
 VPMU_API bool vpmu_interrupt(struct vpmu *pmu);
+
+/* The VPMU_BRANCHES_ bits that the PMU offers its guest; 0 if it has no branch records. */
+VPMU_API uint64_t vpmu_branches_features(const struct vpmu *pmu);
+
+/*
+ * A refill is for a VMM that sees branches only by stepping its guest. When vpmu_interrupt() is
+ * true and vpmu_branches_wanted() too, hold the interrupt and begin a refill. Step the guest,
+ * feeding vpmu_source_branch(), until the ring is full or the guest leaves the recorded modes. End
+ * the refill, then deliver the interrupt.
+ */
+
+/* Did an interrupt find the ring recording, with no refill or acknowledgement since? */
+VPMU_API bool vpmu_branches_wanted(const struct vpmu *pmu);
+
+/* Empties the ring, and lets it record even if it is frozen. Call it again after a gap. */
+VPMU_API void vpmu_branches_begin_refill(struct vpmu *pmu);
+
+/* Does the guest's filter pass branches that end in this mode? */
+VPMU_API bool vpmu_branches_records_mode(const struct vpmu *pmu, enum vpmu_mode mode);
+VPMU_API bool vpmu_branches_full(const struct vpmu *pmu);
+
+/* A refill changes no control or status register. A reset or a restore also ends it. */
+VPMU_API void vpmu_branches_end_refill(struct vpmu *pmu);
 
 /*
  * Writes the PMU's state, live counts included, in a versioned format that every later release

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /* Intel's architectural performance monitoring, versions 2 to 5 (SDM volume 3B). */
-#include "arch/x86/pmu/x86.h"
+#include "arch/x86/pmu/intel.h"
+
+#include "arch/x86/pmu/lbr.h"
 
 #define IA32_PMC0		      0xc1
 #define IA32_PERFEVTSEL0	      0x186
@@ -17,168 +19,12 @@
 #define IA32_A_PMC0		      0x4c1
 #define IA32_DS_AREA		      0x600
 
-#define DEBUGCTL_LBR		       VPMU_BIT(0)
-#define DEBUGCTL_BTF		       VPMU_BIT(1)
-#define DEBUGCTL_FREEZE_LBRS_ON_PMI    VPMU_BIT(11)
-#define DEBUGCTL_FREEZE_PERFMON_ON_PMI VPMU_BIT(12)
-#define DEBUGCTL_BITS \
-	(DEBUGCTL_LBR | DEBUGCTL_BTF | DEBUGCTL_FREEZE_LBRS_ON_PMI | DEBUGCTL_FREEZE_PERFMON_ON_PMI)
-
-#define PERF_CAPABILITIES_FW_WRITE VPMU_BIT(13)
-
-#define STATUS_LBR_FRZ	    VPMU_BIT(58)
-#define STATUS_CTR_FRZ	    VPMU_BIT(59)
-#define STATUS_OVF_UNCORE   VPMU_BIT(61)
-#define STATUS_OVF_BUFFER   VPMU_BIT(62)
-#define STATUS_COND_CHANGED VPMU_BIT(63)
-#define INUSE_PMI	    VPMU_BIT(63)
-
-/* A fixed counter's field in IA32_FIXED_CTR_CTRL. */
-#define FIXED_OS	  UINT64_C(1)
-#define FIXED_USR	  UINT64_C(2)
-#define FIXED_ANY	  UINT64_C(4)
-#define FIXED_PMI	  UINT64_C(8)
-#define FIXED_FIELD_WIDTH 4
-
-#define MAX_FIXED			 3
-#define FIRST_FIXED			 32 /* in the global registers, and so in the bank */
-#define RDPMC_FIXED			 (1U << 30)
-#define CPUID_A_EDX_ANYTHREAD_DEPRECATED (1U << 15)
-
 /* In the order of CPUID.0AH:EBX. */
 static const enum vpmu_event architectural_events[] = {
 	VPMU_EVENT_CYCLES,	     VPMU_EVENT_INSTRUCTIONS, VPMU_EVENT_REF_CYCLES,
 	VPMU_EVENT_CACHE_REFERENCES, VPMU_EVENT_CACHE_MISSES, VPMU_EVENT_BRANCHES,
 	VPMU_EVENT_BRANCH_MISSES,
 };
-
-static const enum vpmu_event fixed_events[MAX_FIXED] = {
-	VPMU_EVENT_INSTRUCTIONS,
-	VPMU_EVENT_CYCLES,
-	VPMU_EVENT_REF_CYCLES,
-};
-
-/* Rules */
-
-static bool offers(const struct vpmu *pmu, enum vpmu_event event)
-{
-	return pmu->shape.events & VPMU_EVENT_BIT(event);
-}
-
-static bool has_any_thread(const struct vpmu *pmu)
-{
-	return pmu->shape.version == 3 || pmu->shape.version == 4;
-}
-
-static bool has_streamlined_freeze(const struct vpmu *pmu)
-{
-	return pmu->shape.version >= 4;
-}
-
-static bool has_fixed_bitmap(const struct vpmu *pmu)
-{
-	return pmu->shape.version >= 5;
-}
-
-static bool has_version_4(const struct vpmu *pmu, unsigned int index)
-{
-	return pmu->shape.version >= 4;
-}
-
-static unsigned int contiguous_fixed_count(const struct vpmu *pmu)
-{
-	unsigned int count = 0;
-
-	while (count < MAX_FIXED && offers(pmu, fixed_events[count]))
-		count++;
-	return count;
-}
-
-/* A fixed counter exists only if its event does, and CPUID can tell of it. */
-static bool has_fixed(const struct vpmu *pmu, unsigned int index)
-{
-	if (has_fixed_bitmap(pmu))
-		return index < MAX_FIXED && offers(pmu, fixed_events[index]);
-	return index < contiguous_fixed_count(pmu);
-}
-
-static uint64_t fixed_counters(const struct vpmu *pmu)
-{
-	uint64_t counters = 0;
-
-	for (unsigned int i = 0; i < MAX_FIXED; i++)
-		if (has_fixed(pmu, i))
-			counters |= VPMU_BIT(FIRST_FIXED + i);
-	return counters;
-}
-
-static uint64_t all_counters(const struct vpmu *pmu)
-{
-	return x86_general_counters(pmu) | fixed_counters(pmu);
-}
-
-static bool fits_counter(uint64_t value)
-{
-	return !(value >> X86_COUNTER_WIDTH);
-}
-
-static uint64_t evtsel_bits(const struct vpmu *pmu)
-{
-	return EVTSEL_COMMON_BITS | (has_any_thread(pmu) ? EVTSEL_ANY : 0);
-}
-
-static uint64_t fixed_ctrl_bits(const struct vpmu *pmu)
-{
-	uint64_t field = FIXED_OS | FIXED_USR | FIXED_PMI | (has_any_thread(pmu) ? FIXED_ANY : 0);
-	uint64_t bits = 0;
-
-	for (unsigned int i = 0; i < MAX_FIXED; i++)
-		if (has_fixed(pmu, i))
-			bits |= field << (i * FIXED_FIELD_WIDTH);
-	return bits;
-}
-
-/* The status bits that can become set. */
-static uint64_t status_bits(const struct vpmu *pmu)
-{
-	if (!has_streamlined_freeze(pmu))
-		return all_counters(pmu);
-	return all_counters(pmu) | STATUS_LBR_FRZ | STATUS_CTR_FRZ | STATUS_OVF_UNCORE |
-	       STATUS_OVF_BUFFER;
-}
-
-static uint64_t status_reset_bits(const struct vpmu *pmu)
-{
-	return status_bits(pmu) | STATUS_OVF_BUFFER | STATUS_COND_CHANGED |
-	       (pmu->shape.version >= 3 ? STATUS_OVF_UNCORE : 0);
-}
-
-/* The fixed counters whose control field has any of these bits set. */
-static uint64_t fixed_counters_with(uint64_t fixed_ctrl, uint64_t field_bits)
-{
-	uint64_t counters = 0;
-
-	for (unsigned int i = 0; i < MAX_FIXED; i++)
-		if (fixed_ctrl >> (i * FIXED_FIELD_WIDTH) & field_bits)
-			counters |= VPMU_BIT(FIRST_FIXED + i);
-	return counters;
-}
-
-static uint64_t interrupting_counters(struct vpmu *pmu)
-{
-	return vpmu_x86_counters_with(pmu, EVTSEL_INT) |
-	       fixed_counters_with(x86_state(pmu)->fixed_ctrl, FIXED_PMI);
-}
-
-static uint64_t enabled_counters(struct vpmu *pmu)
-{
-	const struct x86_state *state = x86_state(pmu);
-
-	if (state->global_status & STATUS_CTR_FRZ)
-		return 0;
-	return state->global_ctrl & (vpmu_x86_counters_with(pmu, EVTSEL_EN) |
-				     fixed_counters_with(state->fixed_ctrl, FIXED_OS | FIXED_USR));
-}
 
 /* From the registers to the bank */
 
@@ -206,6 +52,7 @@ static void intel_program(struct vpmu *pmu)
 	for (unsigned int i = 0; i < pmu->shape.counters; i++)
 		vpmu_x86_select(pmu, &vpmu_intel_events, i);
 	select_fixed(pmu);
+	vpmu_lbr_program(pmu);
 	run_enabled(pmu);
 }
 
@@ -213,12 +60,7 @@ static void freeze_on_pmi(struct vpmu *pmu)
 {
 	struct x86_state *state = x86_state(pmu);
 
-	if (state->debugctl & DEBUGCTL_FREEZE_LBRS_ON_PMI) {
-		if (has_streamlined_freeze(pmu))
-			state->global_status |= STATUS_LBR_FRZ;
-		else
-			state->debugctl &= ~DEBUGCTL_LBR;
-	}
+	vpmu_lbr_on_pmi(pmu);
 	if (state->debugctl & DEBUGCTL_FREEZE_PERFMON_ON_PMI) {
 		if (has_streamlined_freeze(pmu))
 			state->global_status |= STATUS_CTR_FRZ;
@@ -306,6 +148,9 @@ static bool write_status_reset(struct vpmu *pmu, unsigned int index, uint64_t va
 	if (value & ~status_reset_bits(pmu))
 		return false;
 	x86_state(pmu)->global_status &= ~value;
+	if (value & all_counters(pmu))
+		vpmu_lbr_forget_pmi(pmu);
+	vpmu_lbr_program(pmu);
 	run_enabled(pmu);
 	return true;
 }
@@ -315,6 +160,7 @@ static bool write_status_set(struct vpmu *pmu, unsigned int index, uint64_t valu
 	if (value & ~status_bits(pmu))
 		return false;
 	x86_state(pmu)->global_status |= value;
+	vpmu_lbr_program(pmu);
 	run_enabled(pmu);
 	return true;
 }
@@ -335,13 +181,13 @@ static bool write_debugctl(struct vpmu *pmu, unsigned int index, uint64_t value)
 {
 	if (value & ~DEBUGCTL_BITS)
 		return false;
-	x86_state(pmu)->debugctl = value;
+	x86_state(pmu)->debugctl = value & debugctl_bits(pmu);
 	return true;
 }
 
 static uint64_t read_capabilities(struct vpmu *pmu, unsigned int index)
 {
-	return PERF_CAPABILITIES_FW_WRITE;
+	return PERF_CAPABILITIES_FW_WRITE | (has_lbr(pmu) ? PERF_CAPABILITIES_ARCH_LBR : 0);
 }
 
 /* clang-format off */
@@ -372,6 +218,22 @@ static const struct vpmu_register intel_registers[] = {
 	  .read = read_debugctl, .write = write_debugctl },
 	{ "IA32_PERF_CAPABILITIES", IA32_PERF_CAPABILITIES,
 	  .read = read_capabilities },
+	{ "IA32_LBR_CTL", IA32_LBR_CTL, .present = vpmu_lbr_exists,
+	  .read = vpmu_lbr_read_ctl, .write = vpmu_lbr_write_ctl },
+	{ "IA32_LBR_DEPTH", IA32_LBR_DEPTH, .present = vpmu_lbr_exists,
+	  .read = vpmu_lbr_read_depth, .write = vpmu_lbr_write_depth },
+	{ "IA32_LBR_#_FROM_IP", IA32_LBR_0_FROM_IP, VPMU_RING_SLOTS, .present = vpmu_lbr_has_record,
+	  .read = vpmu_lbr_read_from, .write = vpmu_lbr_write_from },
+	{ "IA32_LBR_#_TO_IP", IA32_LBR_0_TO_IP, VPMU_RING_SLOTS, .present = vpmu_lbr_has_record,
+	  .read = vpmu_lbr_read_to, .write = vpmu_lbr_write_to },
+	{ "IA32_LBR_#_INFO", IA32_LBR_0_INFO, VPMU_RING_SLOTS, .present = vpmu_lbr_has_record,
+	  .read = vpmu_lbr_read_info, .write = vpmu_lbr_write_info },
+	{ "IA32_LER_FROM_IP", IA32_LER_FROM_IP, .present = vpmu_lbr_exists,
+	  .read = vpmu_ler_read_from, .write = vpmu_ler_write_from },
+	{ "IA32_LER_TO_IP", IA32_LER_TO_IP, .present = vpmu_lbr_exists,
+	  .read = vpmu_ler_read_to, .write = vpmu_ler_write_to },
+	{ "IA32_LER_INFO", IA32_LER_INFO, .present = vpmu_lbr_exists,
+	  .read = vpmu_ler_read_info, .write = vpmu_ler_write_info },
 };
 /* clang-format on */
 
@@ -380,12 +242,18 @@ static const struct vpmu_register_range intel_ranges[] = {
 	{ IA32_PMC0, X86_MAX_GENERAL },
 	{ IA32_PERFEVTSEL0, X86_MAX_GENERAL },
 	{ IA32_DEBUGCTL, 1 },
+	{ IA32_LER_FROM_IP, 2 },
+	{ IA32_LER_INFO, 1 },
 	{ IA32_FIXED_CTR0, MAX_FIXED + 1 },
 	{ IA32_PERF_CAPABILITIES, 1 },
 	{ IA32_FIXED_CTR_CTRL, IA32_PERF_GLOBAL_INUSE - IA32_FIXED_CTR_CTRL + 1 },
 	{ IA32_PEBS_ENABLE, 1 },
 	{ IA32_A_PMC0, X86_MAX_GENERAL },
 	{ IA32_DS_AREA, 1 },
+	{ IA32_LBR_0_INFO, VPMU_RING_SLOTS },
+	{ IA32_LBR_CTL, 2 },
+	{ IA32_LBR_0_FROM_IP, VPMU_RING_SLOTS },
+	{ IA32_LBR_0_TO_IP, VPMU_RING_SLOTS },
 };
 
 /* The model */
@@ -403,6 +271,7 @@ static void intel_cpuid(const struct vpmu *pmu, uint32_t leaf, uint32_t subleaf,
 	uint32_t event_count = VPMU_ARRAY_SIZE(architectural_events);
 
 	vpmu_x86_clear_cpuid(leaf, subleaf, regs);
+	vpmu_lbr_cpuid(pmu, leaf, subleaf, regs);
 	if (leaf == 1)
 		regs[CPUID_ECX] |= CPUID_1_ECX_PDCM;
 	if (leaf != CPUID_LEAF_ARCH_PERFMON)
@@ -428,6 +297,9 @@ static uint64_t intel_events(void)
 static bool intel_init(struct vpmu *pmu, bool counters_chosen, struct vpmu_error *error)
 {
 	vpmu_bank_add_counters(&pmu->bank, all_counters(pmu), X86_COUNTER_WIDTH);
+	vpmu_lbr_init(pmu);
+	if (has_lbr(pmu))
+		pmu->state_words = sizeof(struct x86_state) / sizeof(uint64_t);
 	return true;
 }
 
@@ -438,7 +310,8 @@ static bool intel_state_is_valid(const struct vpmu *pmu, const uint64_t *words)
 	return vpmu_x86_state_is_valid(pmu, state, evtsel_bits(pmu)) &&
 	       !(state->global_ctrl & ~all_counters(pmu)) &&
 	       !(state->global_status & ~status_bits(pmu)) &&
-	       !(state->fixed_ctrl & ~fixed_ctrl_bits(pmu)) && !(state->debugctl & ~DEBUGCTL_BITS);
+	       !(state->fixed_ctrl & ~fixed_ctrl_bits(pmu)) &&
+	       !(state->debugctl & ~debugctl_bits(pmu)) && vpmu_lbr_state_is_valid(pmu, state);
 }
 
 static const struct vpmu_version intel_versions[] = {
@@ -454,12 +327,11 @@ const struct vpmu_model vpmu_intel_model = {
 	.version_count = VPMU_ARRAY_SIZE(intel_versions),
 	.min_counters = 2, /* Linux takes fewer for no PMU at all */
 	.max_counters = X86_MAX_GENERAL,
-	.has_lbr_key = true,
 	.registers = intel_registers,
 	.register_count = VPMU_ARRAY_SIZE(intel_registers),
 	.ranges = intel_ranges,
 	.range_count = VPMU_ARRAY_SIZE(intel_ranges),
-	.state_words = sizeof(struct x86_state) / sizeof(uint64_t),
+	.state_words = X86_WORDS_BEFORE(lbr_ctl),
 	.events = intel_events,
 	.init = intel_init,
 	.reset = vpmu_x86_reset,
@@ -467,6 +339,8 @@ const struct vpmu_model vpmu_intel_model = {
 	.state_is_valid = intel_state_is_valid,
 	.overflow = intel_overflow,
 	.interrupt = vpmu_x86_interrupt,
+	.branches_wanted = vpmu_lbr_pmi_wants_records,
+	.branches_refilled = vpmu_lbr_forget_pmi,
 	.rdpmc = intel_rdpmc,
 	.cpuid = intel_cpuid,
 };

@@ -7,7 +7,6 @@
 #define CPUID_1_ECX_DS_CPL	       (1U << 4)
 #define CPUID_1_EDX_DS		       (1U << 21)
 #define CPUID_7_0_ECX_BUS_LOCK_DETECT  (1U << 24) /* needs a bit of DEBUGCTL */
-#define CPUID_7_0_EDX_ARCH_LBR	       (1U << 19)
 #define CPUID_7_1_EAX_ARCH_PERFMON_EXT (1U << 8)
 #define CPUID_80000001_ECX_IBS	       (1U << 10)
 #define CPUID_80000001_ECX_PERFCTR_NB  (1U << 24)
@@ -15,7 +14,6 @@
 #define CPUID_80000001_ECX_PERFCTR_LLC (1U << 28)
 #define CPUID_80000008_EBX_IRPERF      (1U << 1)
 #define CPUID_80000008_EBX_BRS	       (1U << 31)
-#define CPUID_LEAF_ARCH_LBR	       0x1c
 #define CPUID_LEAF_ARCH_PERFMON_EXT    0x23
 #define CPUID_LEAF_AMD_IBS	       0x8000001b
 

@@ -35,8 +35,10 @@ enum {
 };
 
 #define CPUID_1_ECX_PDCM		(1U << 15)
+#define CPUID_7_0_EDX_ARCH_LBR		(1U << 19)
 #define CPUID_80000001_ECX_PERFCTR_CORE (1U << 23)
 #define CPUID_LEAF_ARCH_PERFMON		0xa
+#define CPUID_LEAF_ARCH_LBR		0x1c
 #define CPUID_LEAF_AMD_FEATURES		0x80000001
 #define CPUID_LEAF_AMD_PERFMON		0x80000022
 
@@ -51,6 +53,8 @@ struct x86_state {
 	uint64_t evtsel[X86_MAX_GENERAL];
 	uint64_t fixed_ctrl; /* Intel's, from here on */
 	uint64_t debugctl;
+	uint64_t lbr_ctl;    /* only with an LBR, from here on */
+	uint64_t lbr_at_pmi; /* an enum lbr_at_pmi */
 };
 
 #define X86_WORDS_BEFORE(member) (offsetof(struct x86_state, member) / sizeof(uint64_t))
