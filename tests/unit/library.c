@@ -25,7 +25,9 @@ static const char *const bad_specs[][2] = {
 	{ "intel,counters=4x", "2 to 8" },
 	{ "intel,counters=4294967300", "2 to 8" },
 	{ "intel,counters", "key=value" },
-	{ "intel,lbr=8", "lbr=off" },
+	{ "intel,lbr=12", "8, 16, 24 or 32" },
+	{ "intel,lbr=4294967304", "8, 16, 24 or 32" },
+	{ "intel,lbr-features=timed+", "kind-filter+call-stack" },
 	{ "intel,events=cycles+", "not on offer" },
 	{ "amd,events=calls", "not on offer" },
 	{ "amd,lbr=off", "no key" },
@@ -94,7 +96,7 @@ START_TEST(cpuid_leaves_other_bits_alone)
 	ck_assert_uint_eq(regs[2], ~0x14U);
 	ck_assert_uint_eq(regs[3], ~(1U << 21));
 	vpmu_cpuid(pmu, 7, 0, regs);
-	ck_assert_uint_eq(regs[3], ~(1U << 21 | 1U << 19));
+	ck_assert_uint_eq(regs[3], ~(1U << 21));
 	ck_assert_int_eq(vpmu_read(pmu, 0x10, &value), VPMU_ACCESS_NOT_PMU);
 }
 END_TEST

@@ -7,14 +7,11 @@
 
 #define STEPS 20000
 
-#define DEBUGCTL	      0x1d9
-#define FREEZE_PERFMON_ON_PMI 0x1000
-
 static const char *const specs[] = {
 	"intel",
 	"intel,version=2,counters=2",
-	"intel,version=3",
-	"intel,version=4,counters=4",
+	"intel,version=3,lbr=off",
+	"intel,version=4,counters=4,lbr=16,lbr-features=call-stack+timed",
 	"intel,events=cycles+ref-cycles",
 	"amd",
 	"amd,version=1",
@@ -75,7 +72,26 @@ static void reset(struct twin *twin, bool freeze)
 {
 	vpmu_reset(twin->pmu);
 	if (freeze && g_str_equal(vpmu_model(twin->pmu), "intel"))
-		write_reg(twin->pmu, DEBUGCTL, FREEZE_PERFMON_ON_PMI);
+		write_reg(twin->pmu, DEBUGCTL, FREEZE_PERFMON_ON_PMI | FREEZE_LBRS_ON_PMI);
+}
+
+/* Returns whether the branch came while recording. */
+static bool branch_both(GRand *rand, struct twin *plain, struct twin *other)
+{
+	uint64_t control = g_rand_int(rand) & (pick(rand, 2) ? 0x7f000f : 9);
+	struct vpmu_branch branch = { .from = g_rand_int(rand) };
+
+	branch.to = branch.from + pick(rand, 8);
+	branch.cycles = pick(rand, 40000);
+	branch.kind = pick(rand, VPMU_BRANCH_OTHER + 1);
+	branch.to_mode = pick(rand, 2);
+	branch.mispredicted = pick(rand, 2);
+	branch.interrupt = branch.kind == VPMU_BRANCH_OTHER;
+	if (!pick(rand, 10) && vpmu_write(plain->pmu, LBR_CTL, control) == VPMU_ACCESS_OK)
+		write_reg(other->pmu, LBR_CTL, control);
+	vpmu_source_branch(plain->source, &branch);
+	vpmu_source_branch(other->source, &branch);
+	return vpmu_source_records_branches(plain->source);
 }
 
 static void write_both(GRand *rand, struct twin *plain, struct twin *other)
@@ -115,7 +131,7 @@ START_TEST(twins_agree)
 {
 	g_autoptr(GRand) rand = g_rand_new_with_seed(_i);
 	struct twin plain = { .source = open_exact() }, other = { .source = open_exact() };
-	unsigned int interrupts = 0;
+	unsigned int interrupts = 0, recorded = 0;
 
 	plain.pmu = create_pmu(specs[_i], plain.source);
 	other.pmu = create_pmu(specs[_i], other.source);
@@ -124,6 +140,7 @@ START_TEST(twins_agree)
 
 		if (roll < 130) {
 			write_both(rand, &plain, &other);
+			recorded += branch_both(rand, &plain, &other);
 		} else if (roll < 180) {
 			interrupts += count_both(rand, &plain, &other);
 		} else if (roll < 190) {
@@ -139,6 +156,7 @@ START_TEST(twins_agree)
 			ck_abort_msg("%s: the twins differ at step %d", specs[_i], step);
 	}
 	ck_assert_uint_gt(interrupts, 0);
+	ck_assert(!recorded == !vpmu_branches_features(plain.pmu));
 	vpmu_destroy(plain.pmu);
 	vpmu_destroy(other.pmu);
 	vpmu_source_close(plain.source);

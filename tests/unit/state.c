@@ -2,20 +2,30 @@
 /* Saved state: a stored file of each version opens, and damaged state does no harm. */
 #include "tests/unit/unit.h"
 
-#define STORED_SPEC "intel,version=5,counters=2,lbr=off,events=cycles+instructions"
+#define STORED_SPEC	"intel,version=5,counters=2,lbr=off,events=cycles+instructions"
+#define STORED_LBR_SPEC "intel,version=5,counters=2,lbr=16,events=cycles+instructions"
 
 static struct vpmu_source *source;
 static struct vpmu *pmu;
 static char *stored;
 static size_t stored_size;
 
+static void load(const char *file, const char *spec)
+{
+	g_autofree char *path = source_path(file);
+
+	vpmu_destroy(pmu);
+	g_free(stored);
+	ck_assert(g_file_get_contents(path, &stored, &stored_size, NULL));
+	pmu = create_pmu(spec, source);
+}
+
 static void start(void)
 {
-	g_autofree char *path = source_path("tests/formats/intel-v1.vpmu");
-
-	ck_assert(g_file_get_contents(path, &stored, &stored_size, NULL));
 	source = open_exact();
-	pmu = create_pmu(STORED_SPEC, source);
+	pmu = NULL;
+	stored = NULL;
+	load("tests/formats/intel-v1.vpmu", STORED_SPEC);
 }
 
 static void finish(void)
@@ -33,7 +43,7 @@ START_TEST(version_1_opens_whole)
 	ck_assert_uint_eq(read_reg(pmu, GLOBAL_CTRL), 0x200000003);
 	ck_assert_uint_eq(read_reg(pmu, EVTSEL0), EN | INT | USR | OS | INSTRUCTIONS);
 	ck_assert_uint_eq(read_reg(pmu, FIXED_CTR_CTRL), 0x30);
-	ck_assert_uint_eq(read_reg(pmu, 0x1d9), 0x800);
+	ck_assert_uint_eq(read_reg(pmu, DEBUGCTL), 0x800);
 	ck_assert_uint_eq(read_reg(pmu, PMC0), 1234);
 	vpmu_source_count(source, VPMU_EVENT_CYCLES, 10);
 	ck_assert_uint_eq(read_reg(pmu, PMC0 + 1), 106);
@@ -62,10 +72,11 @@ START_TEST(wrong_length_is_refused)
 }
 END_TEST
 
-START_TEST(only_defined_bits_may_differ)
+/* The PMI, control, status, 2 selectors, 2 fixed fields, DEBUGCTL, 4 counts and debts. */
+#define DEFINED_BITS (1 + 4 + 8 + 2 * 31 + 2 * 3 + 4 + 4 * (48 + 64))
+
+static int bit_flips_taken(void)
 {
-	/* The PMI, control, status, 2 selectors, 2 fixed fields, DEBUGCTL, 4 counts and debts. */
-	const int defined = 1 + 4 + 8 + 2 * 31 + 2 * 3 + 4 + 4 * (48 + 64);
 	uint8_t *bytes = (uint8_t *)stored;
 	int taken = 0;
 
@@ -74,7 +85,26 @@ START_TEST(only_defined_bits_may_differ)
 		taken += try_restore(stored, stored_size);
 		bytes[bit / 8] ^= (uint8_t)(1 << bit % 8);
 	}
-	ck_assert_int_eq(taken, defined);
+	return taken;
+}
+
+START_TEST(only_defined_bits_may_differ)
+{
+	ck_assert_int_eq(bit_flips_taken(), DEFINED_BITS);
+}
+END_TEST
+
+START_TEST(branch_records_open_whole)
+{
+	load("tests/formats/intel-lbr-v1.vpmu", STORED_LBR_SPEC);
+	ck_assert(vpmu_restore(pmu, stored, stored_size, NULL));
+	ck_assert(vpmu_source_records_branches(source));
+	ck_assert_uint_eq(read_reg(pmu, LBR_DEPTH), 8);
+	ck_assert_uint_eq(read_reg(pmu, LBR_FROM), 0x3000);
+	ck_assert_uint_eq(read_reg(pmu, LBR_FROM + 2), 0x1000);
+	ck_assert_uint_eq(read_reg(pmu, 0x1dd), 0x2000);
+	/* Less DEBUGCTL's LBR; plus LBR_CTL, what a PMI found, the cycles and 9 records. */
+	ck_assert_int_eq(bit_flips_taken(), DEFINED_BITS - 1 + 11 + 2 + 16 + 9 * 3 * 64);
 }
 END_TEST
 
@@ -95,5 +125,6 @@ void unit_suite(TCase *tests)
 	tcase_add_test(tests, version_1_opens_whole);
 	tcase_add_test(tests, wrong_length_is_refused);
 	tcase_add_test(tests, only_defined_bits_may_differ);
+	tcase_add_test(tests, branch_records_open_whole);
 	tcase_add_test(tests, another_shape_is_refused);
 }

@@ -10,7 +10,8 @@ char *source_path(const char *relative)
 
 struct vpmu_source *open_exact(void)
 {
-	struct vpmu_source_config config = { .size = sizeof(config) };
+	struct vpmu_source_config config = { .size = sizeof(config),
+					     .branch_features = VPMU_BRANCHES_ALL };
 	struct vpmu_source *source = vpmu_source_open(&config, NULL);
 
 	ck_assert_ptr_nonnull(source);

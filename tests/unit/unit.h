@@ -10,10 +10,17 @@
 
 #define PMC0		    0xc1
 #define EVTSEL0		    0x186
+#define DEBUGCTL	    0x1d9
 #define FIXED_CTR_CTRL	    0x38d
 #define GLOBAL_STATUS	    0x38e
 #define GLOBAL_CTRL	    0x38f
 #define GLOBAL_STATUS_RESET 0x390
+#define LBR_CTL		    0x14ce
+#define LBR_DEPTH	    0x14cf
+#define LBR_FROM	    0x1500
+
+#define FREEZE_LBRS_ON_PMI    0x800
+#define FREEZE_PERFMON_ON_PMI 0x1000
 
 #define USR	     0x10000
 #define OS	     0x20000
