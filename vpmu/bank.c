@@ -9,7 +9,65 @@ static bool same_selector(const struct vpmu_selector *a, const struct vpmu_selec
 {
 	return a->event == b->event && a->modes == b->modes && a->threshold == b->threshold &&
 	       a->invert == b->invert && a->edge == b->edge && a->vendor == b->vendor &&
-	       a->code == b->code;
+	       a->code == b->code && a->input == b->input && a->overflow_bits == b->overflow_bits &&
+	       a->divider_shift == b->divider_shift;
+}
+
+static void set_selector(struct vpmu_counter *counter, const struct vpmu_selector *selector)
+{
+	counter->selector = *selector;
+	counter->debt = 0;
+	counter->overflow_mask = counter->mask;
+	if (selector->overflow_bits)
+		counter->overflow_mask &= vpmu_low_bits(selector->overflow_bits);
+	counter->bank->chained &= ~counter->bit;
+	if (selector->input == VPMU_INPUT_CHAIN)
+		counter->bank->chained |= counter->bit;
+}
+
+/* Returns how many times n more events make the counter count. */
+static uint64_t divide(struct vpmu_counter *counter, uint64_t n)
+{
+	unsigned int shift = counter->selector.divider_shift;
+	uint64_t mask = vpmu_low_bits(shift);
+	uint64_t held = (counter->phase & mask) + (n & mask);
+
+	if (shift)
+		counter->phase = held & mask;
+	return (n >> shift) + (held >> shift);
+}
+
+/* Returns how many times the counter overflowed. */
+static uint64_t advance(struct vpmu_counter *counter, uint64_t n)
+{
+	uint64_t room = vpmu_counter_room(counter);
+	uint64_t lap = counter->overflow_mask + 1;
+
+	counter->value = (counter->value + n) & counter->mask;
+	if (n <= room)
+		return 0;
+	counter->bank->overflowed |= counter->bit;
+	return 1 + (lap ? (n - room - 1) / lap : 0);
+}
+
+/* A host's source cannot say in which mode an overflow came, so the mode is asked only at need. */
+static bool feeds_chain(const struct vpmu_counter *counter)
+{
+	const struct vpmu_bank *bank = counter->bank;
+	const struct vpmu_counter *above = counter + 1;
+
+	return bank->chained & bank->running & counter->bit << 1 &&
+	       (!(counter->selector.modes & ~above->selector.modes) ||
+		vpmu_source_mode_counts(bank->source, above));
+}
+
+bool vpmu_counter_add_slowly(struct vpmu_counter *counter, uint64_t n)
+{
+	uint64_t overflows = advance(counter, divide(counter, n));
+
+	if (overflows && feeds_chain(counter))
+		advance(counter + 1, overflows);
+	return overflows;
 }
 
 static void start(struct vpmu_bank *bank, uint64_t counters)
@@ -18,13 +76,15 @@ static void start(struct vpmu_bank *bank, uint64_t counters)
 	while (counters) {
 		struct vpmu_counter *counter = &bank->counters[vpmu_take_bit(&counters)];
 
-		if (counter->selector.modes && vpmu_source_start(bank->source, counter))
+		if (counter->selector.input == VPMU_INPUT_SOURCE && counter->selector.modes &&
+		    vpmu_source_start(bank->source, counter))
 			bank->fed |= counter->bit;
 	}
 }
 
 static void collect(struct vpmu_bank *bank, uint64_t counters)
 {
+	counters |= (counters & bank->chained) >> 1;
 	for (uint64_t left = counters & bank->fed; left;)
 		vpmu_source_collect(bank->source, &bank->counters[vpmu_take_bit(&left)]);
 }
@@ -64,8 +124,11 @@ void vpmu_bank_finish(struct vpmu_bank *bank)
 
 void vpmu_bank_add_counters(struct vpmu_bank *bank, uint64_t counters, unsigned int width)
 {
-	while (counters)
-		bank->counters[vpmu_take_bit(&counters)].mask = vpmu_low_bits(width);
+	while (counters) {
+		struct vpmu_counter *counter = &bank->counters[vpmu_take_bit(&counters)];
+
+		counter->overflow_mask = counter->mask = vpmu_low_bits(width);
+	}
 }
 
 void vpmu_bank_reset(struct vpmu_bank *bank)
@@ -74,8 +137,8 @@ void vpmu_bank_reset(struct vpmu_bank *bank)
 	bank->overflowed = 0;
 	for (unsigned int i = 0; i < VPMU_MAX_COUNTERS; i++) {
 		bank->counters[i].value = 0;
-		bank->counters[i].debt = 0;
-		bank->counters[i].selector = nothing;
+		bank->counters[i].phase = 0;
+		set_selector(&bank->counters[i], &nothing);
 	}
 	vpmu_source_release_idle(bank->source);
 }
@@ -111,6 +174,7 @@ void vpmu_bank_write(struct vpmu_bank *bank, unsigned int index, uint64_t value)
 {
 	vpmu_bank_sync(bank, VPMU_BIT(index));
 	bank->counters[index].value = value & bank->counters[index].mask;
+	bank->counters[index].phase = 0;
 }
 
 void vpmu_bank_select(struct vpmu_bank *bank, unsigned int index,
@@ -121,19 +185,32 @@ void vpmu_bank_select(struct vpmu_bank *bank, unsigned int index,
 
 	if (same_selector(&counter->selector, selector))
 		return;
-	vpmu_bank_sync(bank, counter->bit);
+	vpmu_bank_sync(bank, counter->bit |
+				     (selector->input == VPMU_INPUT_CHAIN ? counter->bit >> 1 : 0));
 	was_running = bank->running & counter->bit;
 	stop(bank, was_running);
-	counter->selector = *selector;
-	counter->debt = 0;
+	set_selector(counter, selector);
 	start(bank, was_running);
+}
+
+void vpmu_bank_increment(struct vpmu_bank *bank, uint64_t counters)
+{
+	for (uint64_t left = counters & bank->running; left;) {
+		struct vpmu_counter *counter = &bank->counters[vpmu_take_bit(&left)];
+
+		if (counter->selector.input == VPMU_INPUT_SOFTWARE &&
+		    vpmu_source_mode_counts(bank->source, counter))
+			vpmu_counter_add(counter, 1);
+	}
+	vpmu_bank_report(bank);
 }
 
 void vpmu_bank_run(struct vpmu_bank *bank, uint64_t counters)
 {
 	uint64_t stopping = bank->running & ~counters;
 
-	collect(bank, stopping);
+	/* A chain that starts must not get the overflows that came before. */
+	collect(bank, bank->running ^ counters);
 	stop(bank, stopping);
 	start(bank, counters & ~bank->running);
 	vpmu_bank_report(bank);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The counter bank that every model is built on. It owns width, wrap and the distance to the next
- * overflow; a model only says what each counter selects and which ones run.
+ * The counter bank that every model is built on. It owns width, wrap, chains, dividers and the
+ * distance to the next overflow; a model only says what each counter selects and which ones run.
  */
 #ifndef VPMU_BANK_H
 #define VPMU_BANK_H
@@ -11,11 +11,15 @@
 /* A set of counters is a uint64_t with a bit for each. */
 #define VPMU_MAX_COUNTERS 64
 
+#define VPMU_MAX_DIVIDER 64
+
 struct vpmu_bank;
 
 struct vpmu_counter {
-	uint64_t value; /* as of the source's last reading */
-	uint64_t mask;	/* the bits that the counter has */
+	uint64_t value;		/* as of the source's last reading */
+	uint64_t mask;		/* the bits that the counter has */
+	uint64_t overflow_mask; /* those whose wrap is an overflow */
+	uint64_t phase;		/* the events that its divider holds */
 	struct vpmu_selector selector;
 	struct vpmu_bank *bank;
 	uint64_t bit; /* this counter in a set of its bank's */
@@ -32,6 +36,8 @@ struct vpmu_counter {
 struct vpmu_bank {
 	struct vpmu_source *source;
 	struct vpmu_bank *next; /* on the same source */
+	uint64_t dividers;	/* the counters that have one; the model sets this */
+	uint64_t chained;	/* those that select VPMU_INPUT_CHAIN */
 	uint64_t running;
 	uint64_t fed;	     /* those running counters that the source can measure */
 	uint64_t overflowed; /* overflows that the owner has yet to hear of */
@@ -44,21 +50,36 @@ struct vpmu_bank {
 	struct vpmu_counter counters[VPMU_MAX_COUNTERS];
 };
 
-/* How many more events make the counter overflow: at least 1, and capped at UINT64_MAX. */
+/* How much can be added to the counter's value with no overflow. */
+static inline uint64_t vpmu_counter_room(const struct vpmu_counter *counter)
+{
+	return ~counter->value & counter->overflow_mask;
+}
+
+/*
+ * How many more events make the counter overflow: at least 1, and capped at UINT64_MAX. A chained
+ * counter needs no distance of its own, as it overflows only when the one below it does.
+ */
 static inline uint64_t vpmu_counter_distance(const struct vpmu_counter *counter)
 {
-	return vpmu_saturating_add(counter->mask - counter->value, 1);
+	unsigned int shift = counter->selector.divider_shift;
+	uint64_t room = vpmu_counter_room(counter);
+
+	if (room > UINT64_MAX >> shift)
+		return UINT64_MAX;
+	return vpmu_saturating_add(room << shift | (~counter->phase & vpmu_low_bits(shift)), 1);
 }
+
+/* The rare cases of vpmu_counter_add(). */
+bool vpmu_counter_add_slowly(struct vpmu_counter *counter, uint64_t n);
 
 /* Returns whether the counter overflowed. That takes effect at the next vpmu_bank_report(). */
 static inline bool vpmu_counter_add(struct vpmu_counter *counter, uint64_t n)
 {
-	bool overflow = n > counter->mask - counter->value;
-
-	counter->value = (counter->value + n) & counter->mask;
-	if (overflow)
-		counter->bank->overflowed |= counter->bit;
-	return overflow;
+	if (n > vpmu_counter_room(counter) || counter->selector.divider_shift)
+		return vpmu_counter_add_slowly(counter, n);
+	counter->value += n;
+	return false;
 }
 
 /* Attaches a zeroed bank, which then has no counters, to its source. */
@@ -85,11 +106,14 @@ void vpmu_bank_sync(struct vpmu_bank *bank, uint64_t counters);
 
 uint64_t vpmu_bank_read(struct vpmu_bank *bank, unsigned int index);
 
-/* Drops the bits that the counter does not have. */
+/* Drops the bits that the counter does not have, and empties its divider. */
 void vpmu_bank_write(struct vpmu_bank *bank, unsigned int index, uint64_t value);
 
 void vpmu_bank_select(struct vpmu_bank *bank, unsigned int index,
 		      const struct vpmu_selector *selector);
+
+/* Adds one to those of these counters that run, select VPMU_INPUT_SOFTWARE and count this mode. */
+void vpmu_bank_increment(struct vpmu_bank *bank, uint64_t counters);
 
 /* Runs these counters and stops the others. */
 void vpmu_bank_run(struct vpmu_bank *bank, uint64_t counters);

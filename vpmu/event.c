@@ -21,6 +21,8 @@ static const char *const names[VPMU_EVENT_COUNT] = {
 	[VPMU_EVENT_MEM_ACCESS] = "mem-access",
 	[VPMU_EVENT_EXCEPTIONS] = "exceptions",
 	[VPMU_EVENT_EXCEPTION_RETURNS] = "exception-returns",
+	[VPMU_EVENT_STALLS_FRONTEND] = "stalls-frontend",
+	[VPMU_EVENT_STALLS_BACKEND] = "stalls-backend",
 };
 
 const char *vpmu_event_name(enum vpmu_event event)

@@ -18,7 +18,19 @@ enum vpmu_vendor {
 	VPMU_VENDOR_AMD,
 };
 
+/* What moves a counter. */
+enum vpmu_input {
+	VPMU_INPUT_SOURCE,
+	VPMU_INPUT_CHAIN,    /* each overflow of the counter below it */
+	VPMU_INPUT_SOFTWARE, /* vpmu_bank_increment() */
+	VPMU_INPUT_NOTHING,
+};
+
 struct vpmu_selector {
+	enum vpmu_input input;
+	uint8_t overflow_bits; /* it overflows when this many low bits wrap; 0 for all of them */
+	uint8_t divider_shift; /* it counts once in 2^n events; only with a divider */
+
 	enum vpmu_event event; /* VPMU_EVENT_NONE if the code means nothing that is offered */
 	uint32_t modes;	       /* the privilege filter: VPMU_MODE_BITs */
 	uint8_t threshold;     /* unless 0, count the cycles that have at least this many events */

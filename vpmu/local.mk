@@ -2,6 +2,8 @@
 noinst_LTLIBRARIES += libvpmu-core.la
 libvpmu_core_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden
 libvpmu_core_la_SOURCES = \
+	arch/arm/pmu/armv8.c arch/arm/pmu/armv8.h \
+	arch/arm/pmu/registers.c \
 	arch/models.c \
 	arch/x86/pmu/amd.c \
 	arch/x86/pmu/events.c \

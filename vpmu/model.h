@@ -41,6 +41,8 @@ struct vpmu_register {
 	uint64_t (*read)(struct vpmu *pmu, unsigned int index);
 	/* Returns false, having changed nothing, to fault. */
 	bool (*write)(struct vpmu *pmu, unsigned int index, uint64_t value);
+	uint32_t first_index;		/* what handlers are given for the first register */
+	uint32_t user_read, user_write; /* for the model's `user_access` */
 };
 
 struct vpmu_version {
@@ -65,7 +67,7 @@ struct vpmu_model {
 	uint64_t (*events)(void);
 	/* Checks the shape, adds the counters to the bank, and may fit defaults to each other. */
 	bool (*init)(struct vpmu *pmu, bool counters_chosen, struct vpmu_error *error);
-	/* Sets the registers whose reset value is not zero. */
+	/* Sets the registers whose reset value is not zero, if there are any. */
 	void (*reset)(struct vpmu *pmu);
 	/* Programs a freshly reset bank and ring from the registers. */
 	void (*program)(struct vpmu *pmu);
@@ -73,6 +75,9 @@ struct vpmu_model {
 	bool (*state_is_valid)(const struct vpmu *pmu, const uint64_t *state);
 	void (*overflow)(struct vpmu *pmu, uint64_t counters);
 	bool (*interrupt)(struct vpmu *pmu);
+	/* May user mode make an access that its row marks so? NULL if that is the VMM's to check.
+	 */
+	enum vpmu_access (*user_access)(struct vpmu *pmu, uint32_t enables);
 
 	/* Only for models with branch records. */
 	bool (*branches_wanted)(const struct vpmu *pmu);

@@ -64,7 +64,8 @@ void vpmu_reset(struct vpmu *pmu)
 	vpmu_bank_reset(&pmu->bank);
 	vpmu_ring_reset(&pmu->ring, pmu->shape.branch_depth);
 	memset(pmu->state, 0, sizeof(pmu->state));
-	pmu->model->reset(pmu);
+	if (pmu->model->reset)
+		pmu->model->reset(pmu);
 	pmu->model->program(pmu);
 	vpmu_source_settle(pmu->bank.source);
 }
@@ -94,7 +95,7 @@ static const struct vpmu_register *find_register(const struct vpmu *pmu, uint32_
 
 		if (offset >= row_count(row) * row_stride(row) || offset % row_stride(row))
 			continue;
-		*index = offset / row_stride(row);
+		*index = row->first_index + offset / row_stride(row);
 		return !row->present || row->present(pmu, *index) ? row : NULL;
 	}
 	return NULL;
@@ -108,13 +109,22 @@ static enum vpmu_access refuse(const struct vpmu *pmu, uint32_t reg)
 	return VPMU_ACCESS_NOT_PMU;
 }
 
+static enum vpmu_access check_privilege(struct vpmu *pmu, uint32_t user_enables)
+{
+	if (!pmu->model->user_access || pmu->bank.source->mode == VPMU_MODE_KERNEL)
+		return VPMU_ACCESS_OK;
+	return pmu->model->user_access(pmu, user_enables);
+}
+
 enum vpmu_access vpmu_read(struct vpmu *pmu, uint32_t reg, uint64_t *value)
 {
-	unsigned int index;
+	unsigned int index = 0;
 	const struct vpmu_register *row = find_register(pmu, reg, &index);
+	enum vpmu_access access =
+		row && row->read ? check_privilege(pmu, row->user_read) : refuse(pmu, reg);
 
-	if (!row || !row->read)
-		return refuse(pmu, reg);
+	if (access != VPMU_ACCESS_OK)
+		return access;
 	*value = row->read(pmu, index);
 	vpmu_source_settle(pmu->bank.source);
 	return VPMU_ACCESS_OK;
@@ -122,11 +132,15 @@ enum vpmu_access vpmu_read(struct vpmu *pmu, uint32_t reg, uint64_t *value)
 
 enum vpmu_access vpmu_write(struct vpmu *pmu, uint32_t reg, uint64_t value)
 {
-	unsigned int index;
+	unsigned int index = 0;
 	const struct vpmu_register *row = find_register(pmu, reg, &index);
+	enum vpmu_access access =
+		row && row->write ? check_privilege(pmu, row->user_write) : refuse(pmu, reg);
 
-	if (!row || !row->write || !row->write(pmu, index, value))
-		return refuse(pmu, reg);
+	if (access != VPMU_ACCESS_OK)
+		return access;
+	if (!row->write(pmu, index, value))
+		return VPMU_ACCESS_FAULT;
 	vpmu_source_settle(pmu->bank.source);
 	return VPMU_ACCESS_OK;
 }

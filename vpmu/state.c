@@ -24,6 +24,7 @@ enum section {
 	SECTION_REGISTERS,
 	SECTION_COUNTERS,
 	SECTION_BRANCHES,
+	SECTION_DIVIDERS,
 	SECTION_COUNT
 };
 enum shape_word {
@@ -124,6 +125,15 @@ static void restore_ring(struct vpmu_ring *ring, const uint64_t *words)
 		       sizeof(struct vpmu_record));
 }
 
+static size_t capture_dividers(const struct vpmu_bank *bank, uint64_t *words)
+{
+	size_t length = 0;
+
+	for (uint64_t left = bank->dividers; left;)
+		words[length++] = bank->counters[vpmu_take_bit(&left)].phase;
+	return length;
+}
+
 static void capture(struct vpmu *pmu, struct image *image)
 {
 	uint64_t *shape = image->sections[SECTION_SHAPE].words;
@@ -155,6 +165,8 @@ static void capture(struct vpmu *pmu, struct image *image)
 
 	image->sections[SECTION_BRANCHES].length =
 		capture_ring(pmu, image->sections[SECTION_BRANCHES].words);
+	image->sections[SECTION_DIVIDERS].length =
+		capture_dividers(&pmu->bank, image->sections[SECTION_DIVIDERS].words);
 }
 
 size_t vpmu_save(struct vpmu *pmu, void *buffer, size_t size)
@@ -256,6 +268,9 @@ static bool validate(struct vpmu *pmu, const struct image *image, struct vpmu_er
 		return damaged(error, "has a reserved bit set");
 	if (!ring_is_valid(pmu, image->sections[SECTION_BRANCHES].words))
 		return damaged(error, "has branch records that do not fit their ring");
+	for (size_t i = 0; i < image->sections[SECTION_DIVIDERS].length; i++)
+		if (image->sections[SECTION_DIVIDERS].words[i] >= VPMU_MAX_DIVIDER)
+			return damaged(error, "has an overfull divider");
 	for (unsigned int i = 0; i < VPMU_MAX_COUNTERS; i++) {
 		if (!pmu->bank.counters[i].mask)
 			continue;
@@ -270,6 +285,7 @@ bool vpmu_restore(struct vpmu *pmu, const void *buffer, size_t size, struct vpmu
 {
 	struct image image = { 0 };
 	const uint64_t *counter = image.sections[SECTION_COUNTERS].words;
+	const uint64_t *phase = image.sections[SECTION_DIVIDERS].words;
 
 	if (!parse(buffer, size, &image, error) || !validate(pmu, &image, error))
 		return false;
@@ -283,6 +299,8 @@ bool vpmu_restore(struct vpmu *pmu, const void *buffer, size_t size, struct vpmu
 			continue;
 		pmu->bank.counters[i].value = counter[COUNTER_VALUE];
 		pmu->bank.counters[i].debt = counter[COUNTER_DEBT];
+		if (pmu->bank.dividers & VPMU_BIT(i))
+			pmu->bank.counters[i].phase = *phase++;
 		counter += COUNTER_WORDS;
 	}
 	vpmu_source_settle(pmu->bank.source);

@@ -103,8 +103,13 @@ static bool expected_value(struct parser *p)
 
 static bool expected_fault(struct parser *p)
 {
-	p->op->check = VPMU_CHECK_FAULT;
-	return skip(p, "fault");
+	if (skip(p, "fault"))
+		p->op->check = VPMU_CHECK_FAULT;
+	else if (skip(p, "trap"))
+		p->op->check = VPMU_CHECK_TRAP;
+	else if (skip(p, "undefined"))
+		p->op->check = VPMU_CHECK_UNDEFINED;
+	return p->op->check != VPMU_CHECK_NO_FAULT;
 }
 
 static bool optional_result(struct parser *p)
@@ -135,7 +140,7 @@ static bool parse_model(struct parser *p)
 static bool parse_write(struct parser *p)
 {
 	return target_register(p) && number(p, &p->op->value) &&
-	       (!skip(p, "=") || expected_fault(p) || wanted(p, "'fault'"));
+	       (!skip(p, "=") || expected_fault(p) || wanted(p, "'fault', 'trap' or 'undefined'"));
 }
 
 static bool parse_read(struct parser *p)

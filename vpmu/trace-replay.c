@@ -25,12 +25,22 @@ static bool holds(const struct vpmu_trace_op *op, enum vpmu_access access, uint6
 {
 	if (op->check == VPMU_CHECK_FAULT)
 		return access != VPMU_ACCESS_OK;
+	if (op->check == VPMU_CHECK_TRAP)
+		return access == VPMU_ACCESS_TRAP;
+	if (op->check == VPMU_CHECK_UNDEFINED)
+		return access == VPMU_ACCESS_FAULT;
 	return access == VPMU_ACCESS_OK && (op->check != VPMU_CHECK_VALUE || value == op->expected);
 }
 
 static void check(struct replay *replay, const struct vpmu_trace_op *op, enum vpmu_access access,
 		  uint64_t value)
 {
+	static const char *const outcomes[] = {
+		[VPMU_CHECK_NO_FAULT] = "no fault",
+		[VPMU_CHECK_FAULT] = "fault",
+		[VPMU_CHECK_TRAP] = "trap",
+		[VPMU_CHECK_UNDEFINED] = "undefined",
+	};
 	char expected[24], got[32], message[80];
 
 	replay->result->checks++;
@@ -41,9 +51,10 @@ static void check(struct replay *replay, const struct vpmu_trace_op *op, enum vp
 	if (op->check == VPMU_CHECK_VALUE)
 		snprintf(expected, sizeof(expected), "0x%" PRIx64, op->expected);
 	else
-		snprintf(expected, sizeof(expected), "%s",
-			 op->check == VPMU_CHECK_FAULT ? "fault" : "no fault");
-	if (access != VPMU_ACCESS_OK)
+		snprintf(expected, sizeof(expected), "%s", outcomes[op->check]);
+	if (access == VPMU_ACCESS_TRAP)
+		snprintf(got, sizeof(got), "trap");
+	else if (access != VPMU_ACCESS_OK)
 		snprintf(got, sizeof(got), "fault%s",
 			 access == VPMU_ACCESS_NOT_PMU ? " (not a PMU register)" : "");
 	else if (op->kind == VPMU_TRACE_WRITE)

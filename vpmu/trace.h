@@ -26,7 +26,9 @@ enum vpmu_trace_kind {
 
 enum vpmu_trace_check {
 	VPMU_CHECK_NO_FAULT,
-	VPMU_CHECK_FAULT,
+	VPMU_CHECK_FAULT, /* of any kind */
+	VPMU_CHECK_TRAP,
+	VPMU_CHECK_UNDEFINED,
 	VPMU_CHECK_VALUE,
 };
 

@@ -5,7 +5,8 @@
  * A source says where events come from; a PMU is the registers that one vCPU sees. For each vCPU:
  *
  *   1. vpmu_source_open(), on the thread that will run the vCPU, then vpmu_create().
- *   2. Pass the guest's CPUID through vpmu_cpuid(), and trap what vpmu_register_ranges() lists.
+ *   2. Pass the guest's CPUID through vpmu_cpuid(), or its ID registers through vpmu_arm_id(),
+ *      and trap what vpmu_register_ranges() lists.
  *   3. On a trap: vpmu_source_set_mode(), then vpmu_read(), vpmu_write() or vpmu_rdpmc().
  *      On the source's signal: vpmu_source_set_mode(), then vpmu_source_poll().
  *      With the exact source: vpmu_source_count().
@@ -52,6 +53,8 @@ enum vpmu_event {
 	VPMU_EVENT_MEM_ACCESS, /* loads and stores */
 	VPMU_EVENT_EXCEPTIONS, /* exceptions and interrupts taken */
 	VPMU_EVENT_EXCEPTION_RETURNS,
+	VPMU_EVENT_STALLS_FRONTEND, /* cycles with no instruction to issue */
+	VPMU_EVENT_STALLS_BACKEND,  /* cycles in which one could not be issued */
 	VPMU_EVENT_COUNT
 };
 
@@ -195,8 +198,9 @@ struct vpmu;
 
 enum vpmu_access {
 	VPMU_ACCESS_OK,
-	VPMU_ACCESS_FAULT,   /* the guest takes a fault (#GP on x86), and nothing has changed */
+	VPMU_ACCESS_FAULT,   /* #GP on x86, UNDEFINED on Arm; nothing has changed */
 	VPMU_ACCESS_NOT_PMU, /* the register is outside vpmu_register_ranges() */
+	VPMU_ACCESS_TRAP,    /* Arm: PMUSERENR traps this EL0 access to EL1; nothing has changed */
 };
 
 struct vpmu_register_range {
@@ -243,6 +247,42 @@ VPMU_API enum vpmu_access vpmu_rdpmc(struct vpmu *pmu, uint32_t index, uint64_t 
  * The vendor, the family and the highest leaves are the VMM's to set.
  */
 VPMU_API void vpmu_cpuid(const struct vpmu *pmu, uint32_t leaf, uint32_t subleaf, uint32_t regs[4]);
+
+/*
+ * Arm: a register's number. For MRS and MSR it is bits 20 to 5 of the instruction. AArch32's views
+ * have numbers of their own, for MRC and MCR and for MRRC and MCRR. EL0 is VPMU_MODE_USER.
+ */
+#define VPMU_ARM_SYSREG(op0, op1, crn, crm, op2) \
+	((uint32_t)((op0) << 14 | (op1) << 11 | (crn) << 7 | (crm) << 3 | (op2)))
+#define VPMU_ARM_CP15(opc1, crn, crm, opc2) (0x10000 | VPMU_ARM_SYSREG(0, opc1, crn, crm, opc2))
+#define VPMU_ARM_CP15_64(opc1, crm)	    ((uint32_t)(0x20000 | (opc1) << 4 | (crm)))
+
+/* The same from an instruction: A64 MRS or MSR; MRC or MCR on p15; MRRC or MCRR on p15. */
+static inline uint32_t vpmu_arm_sysreg_of(uint32_t instruction)
+{
+	return instruction >> 5 & 0xffff;
+}
+
+static inline uint32_t vpmu_arm_cp15_of(uint32_t instruction)
+{
+	return VPMU_ARM_CP15(instruction >> 21 & 7, instruction >> 16 & 15, instruction & 15,
+			     instruction >> 5 & 7);
+}
+
+static inline uint32_t vpmu_arm_cp15_64_of(uint32_t instruction)
+{
+	return VPMU_ARM_CP15_64(instruction >> 4 & 15, instruction & 15);
+}
+
+#define VPMU_ARM_ID_AA64DFR0_EL1 VPMU_ARM_SYSREG(3, 0, 0, 5, 0)
+#define VPMU_ARM_ID_DFR0_EL1	 VPMU_ARM_SYSREG(3, 0, 0, 1, 2)
+#define VPMU_ARM_ID_DFR0	 VPMU_ARM_CP15(0, 0, 1, 2)
+
+/*
+ * Arm: the value of ID register `reg` with the PMU's version put in, if it is one of those three.
+ * A `pmu` of NULL puts in that there is none.
+ */
+VPMU_API uint64_t vpmu_arm_id(const struct vpmu *pmu, uint32_t reg, uint64_t value);
 
 /* x86: whether an interrupt was raised since the last call. Others: the line's level now. */
 VPMU_API bool vpmu_interrupt(struct vpmu *pmu);
