@@ -30,6 +30,8 @@ static const char *const bad_specs[][2] = {
 	{ "intel,lbr-features=timed+", "kind-filter+call-stack" },
 	{ "intel,events=cycles+", "not on offer" },
 	{ "amd,events=calls", "not on offer" },
+	{ "armv8,counters=32", "0 to 31" },
+	{ "armv8,version=3p2", "3, 3p1, 3p4, 3p5" },
 	{ "amd,lbr=off", "no key" },
 	{ "amd,version=1,counters=5", "4 or 6" },
 };

@@ -1,5 +1,6 @@
 # A suite is one file that defines unit_suite(), and one line here. Each becomes its own program.
 unit_tests = \
+	tests/unit/arm \
 	tests/unit/branches \
 	tests/unit/clock \
 	tests/unit/library \

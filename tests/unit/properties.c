@@ -16,6 +16,8 @@ static const char *const specs[] = {
 	"amd",
 	"amd,version=1",
 	"amd,version=1,counters=4",
+	"armv8",
+	"armv8,version=3,counters=31",
 };
 
 struct twin {
@@ -55,6 +57,27 @@ static uint64_t pick_value(GRand *rand)
 	default:
 		return UINT64_C(1) << pick(rand, 64);
 	}
+}
+
+/* SW_INCR, INST_RETIRED, CPU_CYCLES and CHAIN with any filter, near overflows, and any bits. */
+static uint64_t pick_arm_value(GRand *rand)
+{
+	static const uint64_t codes[] = { 0x00, 0x08, 0x11, 0x1e };
+	uint64_t bits = g_rand_int(rand);
+
+	switch (pick(rand, 3)) {
+	case 0:
+		return codes[pick(rand, G_N_ELEMENTS(codes))] | (bits & 0xc0000000);
+	case 1:
+		return UINT64_MAX - pick(rand, 60);
+	default:
+		return bits;
+	}
+}
+
+static bool is_arm(const struct twin *twin)
+{
+	return g_str_equal(vpmu_model(twin->pmu), "armv8");
 }
 
 static void migrate(struct twin *twin)
@@ -97,7 +120,7 @@ static bool branch_both(GRand *rand, struct twin *plain, struct twin *other)
 static void write_both(GRand *rand, struct twin *plain, struct twin *other)
 {
 	uint32_t reg = pick_register(rand, plain->pmu);
-	uint64_t value = pick_value(rand);
+	uint64_t value = is_arm(plain) ? pick_arm_value(rand) : pick_value(rand);
 
 	if (vpmu_write(plain->pmu, reg, value) == VPMU_ACCESS_OK)
 		write_reg(other->pmu, reg, value);
@@ -109,14 +132,16 @@ static bool count_both(GRand *rand, struct twin *plain, struct twin *other)
 	enum vpmu_event event = pick(rand, VPMU_EVENT_BRANCHES);
 	uint64_t budget = vpmu_source_budget(plain->source, event);
 	uint32_t n = pick(rand, 50);
+	bool was_high = is_arm(plain) && vpmu_interrupt(plain->pmu);
 	bool interrupt;
 
 	vpmu_source_count(plain->source, event, n);
 	for (uint32_t i = 0; i < n; i++)
 		vpmu_source_count(other->source, event, 1);
 	interrupt = vpmu_interrupt(plain->pmu);
-	ck_assert(interrupt == vpmu_interrupt(other->pmu) && (!interrupt || n >= budget));
-	return interrupt;
+	ck_assert(interrupt == vpmu_interrupt(other->pmu) &&
+		  (!interrupt || was_high || n >= budget));
+	return interrupt && !was_high;
 }
 
 static bool same_state(struct twin *plain, struct twin *other)

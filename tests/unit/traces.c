@@ -54,6 +54,8 @@ static const char *const cases[][2] = {
 	{ INTEL "write 0xc1 0 = fault", "3: expected fault, got no fault;" },
 	{ INTEL "write 0x38e 0", "3: expected no fault, got fault;" },
 	{ INTEL "read 0x10 = 0", "3: expected 0x0, got fault (not a PMU register);" },
+	{ "vpmu-trace 1\nmodel armv8\nmode user\nread PMCR = fault\nread PMCR = undefined\nread PMMIR = trap",
+	  "5: expected undefined, got trap;6: expected trap, got fault;" },
 	{ "", "0: error: a trace needs" },
 	{ "model intel", "1: error: 'vpmu-trace 1' must" },
 	{ "vpmu-trace 2", "1: error: this release reads" },
