@@ -23,6 +23,9 @@ PKG_CHECK_MODULES([CHECK], [check >= 0.15])
 AC_CHECK_HEADER([linux/kvm.h], [], [AC_MSG_ERROR([the Linux UAPI headers are missing (Debian: linux-libc-dev)])])
 AC_CHECK_LIB([Zydis], [ZydisDecoderDecodeInstruction], [AC_SUBST([ZYDIS_LIBS], [-lZydis])],
 	     [AC_MSG_ERROR([Zydis 4 is missing (Debian: libzydis-dev)])])
+AC_CHECK_LIB([fdt], [fdt_create], [AC_SUBST([LIBFDT_LIBS], [-lfdt])],
+	     [AC_MSG_ERROR([libfdt is missing (Debian: libfdt-dev)])])
+
 AC_ARG_WITH([unicorn],
 	    [AS_HELP_STRING([--with-unicorn=PREFIX],
 			    [link PREFIX/lib/libunicorn.a for the soft engine, not the system's Unicorn])

@@ -29,6 +29,7 @@ bool host_use_soft_engine(struct machine_config *config, GError **error)
 	config->engine = &soft_engine;
 	config->source.kind = VPMU_SOURCE_EXACT;
 	config->source.events = soft_engine_events(config->board);
+	config->source.branch_features = VPMU_BRANCHES_ALL;
 	return true;
 #else
 	return fail(

@@ -6,6 +6,7 @@
 #include "arch/x86/board.h"
 #include "tools/commands.h"
 #include "tools/host.h"
+#include "tools/probe_cpuid.h"
 #include "vmm/kvm/kvm.h"
 
 static json_t *probe_kvm(void)
@@ -81,6 +82,7 @@ static void print_text(const json_t *report)
 	print_section("engine soft", json_object_get(report, "soft"));
 	print_section("source perf", json_object_get(sources, "perf"));
 	print_section("source clock", json_object_get(sources, "clock"));
+	print_cpuid(json_object_get(report, "cpuid"));
 }
 
 int command_probe(int argc, char **argv)
@@ -99,9 +101,10 @@ int command_probe(int argc, char **argv)
 	if (!parse_options(context, argc, argv, &error))
 		return report_error(error);
 
-	json_auto_t *report = json_pack(
-		"{so so s{so so}}", "kvm", probe_kvm(), "soft", probe_soft(), "sources", "perf",
-		probe_source(VPMU_SOURCE_PERF), "clock", probe_source(VPMU_SOURCE_CLOCK));
+	json_auto_t *report =
+		json_pack("{so so s{so so} so}", "kvm", probe_kvm(), "soft", probe_soft(),
+			  "sources", "perf", probe_source(VPMU_SOURCE_PERF), "clock",
+			  probe_source(VPMU_SOURCE_CLOCK), "cpuid", probe_cpuid());
 
 	if (as_json) {
 		json_dumpf(report, stdout, JSON_INDENT(2));

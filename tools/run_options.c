@@ -11,7 +11,6 @@
 
 #define DEFAULT_MEMORY	    "512M"
 #define MIN_MEMORY	    (2 * MIB)
-#define MAX_MEMORY	    (512 * GIB)
 #define MAX_TIMEOUT_SECONDS (40 * 24 * 3600)
 
 void run_options_add(GOptionContext *context, struct run_options *options)
@@ -65,7 +64,7 @@ static double parse_decimal(const char *text, const char **rest)
 	return end == digits ? NAN : number;
 }
 
-static bool parse_memory(const char *text, uint64_t *size, GError **error)
+static bool parse_memory(const char *text, struct machine_config *config, GError **error)
 {
 	static const char units[] = "KMGT";
 	const char *rest;
@@ -81,11 +80,11 @@ static bool parse_memory(const char *text, uint64_t *size, GError **error)
 	    (*rest && g_ascii_strcasecmp(rest, "B") != 0 && g_ascii_strcasecmp(rest, "iB") != 0))
 		return fail_usage(error, "--memory '%s' is not a size; write it like 512M or 2G",
 				  text);
-	if (bytes < MIN_MEMORY || bytes > MAX_MEMORY)
+	if (bytes < MIN_MEMORY || bytes > (double)config->board->max_memory)
 		return fail_usage(error,
 				  "--memory %s is out of range; give %" PRIu64 "M to %" PRIu64 "G",
-				  text, MIN_MEMORY / MIB, MAX_MEMORY / GIB);
-	*size = align_up((uint64_t)bytes, GUEST_PAGE_SIZE);
+				  text, MIN_MEMORY / MIB, config->board->max_memory / GIB);
+	config->memory_size = align_up((uint64_t)bytes, GUEST_PAGE_SIZE);
 	return true;
 }
 
@@ -158,7 +157,7 @@ static const struct board *find_board(const char *arch, const struct image *kern
 			       NULL;
 	(void)fail(
 		error,
-		"%s is truncated or is not a kernel; give a whole bzImage, ELF or multiboot image, or name a raw image's --arch",
+		"%s is truncated or is not a kernel; give a whole bzImage, Image, ELF or multiboot image, or name a raw image's --arch",
 		kernel->name);
 	return NULL;
 }
@@ -189,15 +188,15 @@ bool run_plan_make(const struct run_options *options, struct run_plan *plan, GEr
 		.config = { .console_in = STDIN_FILENO, .console_out = STDOUT_FILENO },
 		.files.command_line = options->append,
 	};
-	if (!parse_memory(options->memory ?: DEFAULT_MEMORY, &config->memory_size, error) ||
-	    !parse_timeout(options->timeout ?: "0", &plan->timeout_ms, error) ||
+	if (!parse_timeout(options->timeout ?: "0", &plan->timeout_ms, error) ||
 	    !parse_host_wishes(options, &wishes, error))
 		return false;
 	if (!options->kernel)
 		return fail_usage(error, "there is no kernel to boot; name one with --kernel FILE");
 	files->kernel = image_read_kernel(options->kernel, error);
 	config->board = files->kernel ? find_board(options->arch, files->kernel, error) : NULL;
-	if (!config->board || !parse_cpus(options->cpus ?: "1", config, error) ||
+	if (!config->board || !parse_memory(options->memory ?: DEFAULT_MEMORY, config, error) ||
+	    !parse_cpus(options->cpus ?: "1", config, error) ||
 	    !parse_pmu(options->pmu, config, error))
 		return false;
 	if (options->initrd) {

@@ -20,6 +20,7 @@ struct board {
 	const char *name;	       /* as --arch takes it */
 	const char *const *pmu_models; /* NULL-terminated; the first is the default */
 	struct memory_layout memory;
+	uint64_t max_memory;
 	uint32_t max_cpus;
 
 	/* Whether the kernel's header says that it is for this board. */

@@ -135,6 +135,23 @@ bool image_load_segment(const struct image *image, uint64_t offset, uint64_t siz
 	return true;
 }
 
+bool image_load_flat(const struct image *image, const struct guest_memory *memory, uint64_t address,
+		     uint64_t memory_size, struct loaded_kernel *loaded, GError **error)
+{
+	*loaded = (struct loaded_kernel){ address, address + MAX(image->size, memory_size) };
+	if (!image->size)
+		return fail_truncated(image, error);
+	return image_load_segment(image, 0, image->size, memory, address, loaded->end - address,
+				  error);
+}
+
+bool image_is_linux(const struct image *image)
+{
+	static const char banner[] = "Linux version ";
+
+	return memmem(image->data, image->size, banner, strlen(banner));
+}
+
 uint16_t image_elf_machine(const struct image *image)
 {
 	Elf32_Ehdr header; /* e_machine is at the same place in both classes */

@@ -31,6 +31,13 @@ bool image_load_segment(const struct image *image, uint64_t offset, uint64_t siz
 			const struct guest_memory *memory, uint64_t address, uint64_t memory_size,
 			GError **error);
 
+/* Loads the whole image as it is, with zeroes after it up to `memory_size` if that is more. */
+bool image_load_flat(const struct image *image, const struct guest_memory *memory, uint64_t address,
+		     uint64_t memory_size, struct loaded_kernel *loaded, GError **error);
+
+/* Whether an unpacked image holds Linux's banner. */
+bool image_is_linux(const struct image *image);
+
 /* The image's EM_ number, which is EM_NONE unless it is an ELF file. */
 uint16_t image_elf_machine(const struct image *image);
 

@@ -1,12 +1,17 @@
 # The VMM, and the pmuvm program on top of it.
 VMM_CFLAGS = $(GLIB_CFLAGS) $(JANSSON_CFLAGS) $(LIBELF_CFLAGS) $(LIBARCHIVE_CFLAGS) $(UNICORN_CFLAGS)
 VMM_LIBS = libvmm.la libvpmu-core.la $(GLIB_LIBS) $(JANSSON_LIBS) $(LIBELF_LIBS) \
-	$(LIBARCHIVE_LIBS) $(ZYDIS_LIBS) $(UNICORN_LIBS)
+	$(LIBARCHIVE_LIBS) $(ZYDIS_LIBS) $(LIBFDT_LIBS) $(UNICORN_LIBS)
 
 noinst_LTLIBRARIES += libvmm.la
 libvmm_la_CPPFLAGS = $(AM_CPPFLAGS) $(VMM_CFLAGS)
 libvmm_la_LIBTOOLFLAGS = --tag=disable-shared
 libvmm_la_SOURCES = \
+	arch/arm/board.c arch/arm/board.h \
+	arch/arm/device_tree.c arch/arm/device_tree.h \
+	arch/arm/layout.h \
+	arch/arm/paging.c arch/arm/paging.h \
+	arch/arm/soft/cpu.h \
 	arch/boards.c arch/boards.h \
 	arch/x86/acpi.c arch/x86/acpi.h \
 	arch/x86/board.c arch/x86/board.h \
@@ -30,14 +35,19 @@ libvmm_la_SOURCES = \
 	arch/x86/layout.h \
 	arch/x86/multiboot.h \
 	arch/x86/paging.c arch/x86/paging.h \
+	arch/x86/soft/cpu.h \
 	devices/acpi_pm.c devices/acpi_pm.h \
 	devices/bus.c devices/bus.h \
 	devices/device.h \
 	devices/fw_cfg.c devices/fw_cfg.h \
+	devices/gicv2.c devices/gicv2.h \
+	devices/ioapic.c devices/ioapic.h \
+	devices/pl011.c devices/pl011.h \
 	devices/power_port.c devices/power_port.h \
 	devices/uart16550.c devices/uart16550.h \
 	vmm/board.c vmm/board.h \
 	vmm/console.c vmm/console.h \
+	vmm/device_tree.c vmm/device_tree.h \
 	vmm/engine.h \
 	vmm/error.h \
 	vmm/image.c vmm/image.h \
@@ -47,11 +57,23 @@ libvmm_la_SOURCES = \
 	vmm/kvm/vm.c \
 	vmm/machine.c vmm/machine.h \
 	vmm/memory.c vmm/memory.h \
+	vmm/soft/engine.h \
 	vmm/terminal.c vmm/terminal.h \
 	vmm/wiring.c
 
 if HAVE_UNICORN
 libvmm_la_SOURCES += \
+	arch/arm/soft/a32.c \
+	arch/arm/soft/a32_decode.c \
+	arch/arm/soft/a64.c \
+	arch/arm/soft/a64_decode.c \
+	arch/arm/soft/cpu.c \
+	arch/arm/soft/encodings.h \
+	arch/arm/soft/psci.c \
+	arch/arm/soft/soft.h \
+	arch/arm/soft/sysregs.c \
+	arch/arm/soft/timer.c \
+	arch/arm/soft/unicorn.c arch/arm/soft/unicorn.h \
 	arch/x86/soft/cpu.c \
 	arch/x86/soft/deliver.c \
 	arch/x86/soft/emulate.c \
@@ -62,7 +84,6 @@ libvmm_la_SOURCES += \
 	arch/x86/soft/repeat.c \
 	arch/x86/soft/soft.h \
 	arch/x86/soft/unicorn.c arch/x86/soft/unicorn.h \
-	devices/ioapic.c devices/ioapic.h \
 	vmm/soft/arch.h \
 	vmm/soft/blocks.c \
 	vmm/soft/code.h \
@@ -75,7 +96,6 @@ libvmm_la_SOURCES += \
 	vmm/soft/soft.h \
 	vmm/soft/tlb.c
 endif
-libvmm_la_SOURCES += arch/x86/soft/cpu.h vmm/soft/engine.h
 
 # Unicorn's archive has its own functions under GLib's names, so all but its API is made local.
 if STATIC_UNICORN
@@ -94,6 +114,7 @@ pmuvm_SOURCES = \
 	tools/host.c tools/host.h \
 	tools/main.c \
 	tools/probe.c \
+	tools/probe_cpuid.c tools/probe_cpuid.h \
 	tools/replay.c \
 	tools/run.c \
 	tools/run_options.c tools/run_options.h

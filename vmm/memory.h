@@ -35,6 +35,7 @@ struct memory_layout {
 	uint64_t base;
 	uint64_t low_limit;
 	uint64_t high_base;
+	uint64_t devices_base, devices_size; /* where all devices are; none is in the last page */
 };
 
 bool guest_memory_init(struct guest_memory *memory, const struct memory_layout *layout,

@@ -45,7 +45,11 @@ static bool load(struct machine *machine, const struct boot_files *files, GError
 const struct board x86_board = {
 	.name = "x86_64",
 	.pmu_models = (const char *const[]){ "intel", "amd", NULL },
-	.memory = { .low_limit = MMIO_HOLE_START, .high_base = 4 * GIB },
+	.memory = { .low_limit = MMIO_HOLE_START,
+		    .high_base = 4 * GIB,
+		    .devices_base = MMIO_HOLE_START,
+		    .devices_size = 4 * GIB - MMIO_HOLE_START },
+	.max_memory = 512 * GIB,
 	.max_cpus = XAPIC_MAX_CPUS,
 	.recognizes = x86_recognizes_kernel,
 	.create = create,

@@ -24,7 +24,7 @@ struct identity {
 	uint32_t signature;
 };
 
-static const struct identity intel = { "GenuntelineI", 0x00060663 }; /* family 6, model 0x66 */
+static const struct identity intel = { "GenuntelineI", 0x000f06f0 }; /* family 6, model 0xff */
 static const struct identity amd = { "AuthcAMDenti", 0x00a00f11 };   /* family 0x19, model 1 */
 
 bool x86_is_amd(const struct vcpu *vcpu)

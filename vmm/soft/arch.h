@@ -64,8 +64,7 @@ struct soft_arch {
 	uc_arch unicorn_arch;
 	uc_mode unicorn_mode;
 	int unicorn_cpu;
-	uint64_t events;     /* those that this architecture has */
-	uint64_t alias_page; /* a virtual page that no guest can have mapped */
+	uint64_t events; /* those that this architecture has */
 
 	/* Checks Unicorn. Sets the engine's and the vCPUs' `arch` to what g_free() releases. */
 	bool (*create)(struct soft *soft, GError **error);
@@ -85,12 +84,13 @@ struct soft_arch {
 	 * count. */
 	bool (*emulate)(struct soft *soft, const struct soft_instruction *instruction);
 	void (*after_system)(struct soft *soft, uint32_t operation);
-	/* Whether the repeating instruction at the PC has nothing left to do. */
+	/* These two only for SOFT_REPEATS. Whether the instruction at the PC has nothing left to
+	 * do. */
 	bool (*repeat_is_done)(const struct soft *soft, uint32_t operation);
 	/* Does up to `limit` of its repeats, faster than Unicorn would. Returns how many. */
 	uint32_t (*run_repeats)(struct soft *soft, uint32_t operation, uint32_t limit);
 
-	/* Whether the fault came after its instruction had retired. */
+	/* Whether the fault came after its instruction had retired. NULL if none does. */
 	bool (*is_trap)(const struct soft_fault *fault);
 	void (*take_fault)(struct soft *soft, const struct soft_fault *fault);
 

@@ -75,7 +75,7 @@ struct code_cache {
 	size_t arena_used;
 	uint32_t last_code;
 	uint16_t tlb_epoch;
-	uint64_t alias_target; /* what the alias page maps to, while `aliasing` */
+	uint64_t alias_target; /* what every fetch maps to, while `aliasing` */
 	bool aliasing;
 	bool has_mixed_pages;
 };
@@ -113,8 +113,6 @@ bool soft_tlb_fill(uc_engine *uc, uint64_t address, uc_mem_type type, uc_tlb_ent
 		   void *soft);
 /* Where the running code's address is in RAM, and its page. NULL if it is not known as code. */
 const uint8_t *soft_code_at(struct soft *soft, uint64_t address, const struct ram_page **page);
-/* Has Unicorn translate the code at this virtual address anew. */
-void soft_retranslate(struct soft *soft, uint64_t address);
 /* Writes to RAM behind Unicorn's back, within one page. False if it is not RAM. */
 bool soft_write_physical(struct soft *soft, uint64_t address, const void *data, size_t size);
 

@@ -12,19 +12,24 @@ uint64_t soft_engine_events(const struct board *board)
 	return board->soft->events;
 }
 
-static uint64_t read_device(uc_engine *uc, uint64_t address, unsigned size, void *opaque)
+static uint64_t devices_base(const struct soft *soft)
+{
+	return soft->machine->config.board->memory.devices_base;
+}
+
+static uint64_t read_device(uc_engine *uc, uint64_t offset, unsigned size, void *opaque)
 {
 	struct soft *soft = opaque;
 
-	return soft_bus_read(soft, &soft->machine->mmio, address, size);
+	return soft_bus_read(soft, &soft->machine->mmio, devices_base(soft) + offset, size);
 }
 
-static void write_device(uc_engine *uc, uint64_t address, unsigned size, uint64_t value,
+static void write_device(uc_engine *uc, uint64_t offset, unsigned size, uint64_t value,
 			 void *opaque)
 {
 	struct soft *soft = opaque;
 
-	soft_bus_write(soft, &soft->machine->mmio, address, size, value);
+	soft_bus_write(soft, &soft->machine->mmio, devices_base(soft) + offset, size, value);
 }
 
 static uc_err open_unicorn(struct soft *soft)
@@ -33,6 +38,9 @@ static uc_err open_unicorn(struct soft *soft)
 	uc_err result = uc_open(ops->unicorn_arch, ops->unicorn_mode, &soft->uc);
 
 	result = result ?: uc_ctl_set_cpu_model(soft->uc, ops->unicorn_cpu);
+	/* Only Arm's can be set, and would be 1K; the others' is this already. */
+	if (!result)
+		uc_ctl_set_page_size(soft->uc, (uint32_t)GUEST_PAGE_SIZE);
 	result = result ?: uc_ctl_set_tcg_buffer_size(soft->uc, TRANSLATION_BUFFER_SIZE);
 	result = result ?: uc_ctl_exits_enable(soft->uc);
 	for (uint32_t i = 0; i < GUEST_MEMORY_MAX_REGIONS; i++) {
@@ -44,7 +52,8 @@ static uc_err open_unicorn(struct soft *soft)
 							 UC_PROT_ALL, region->host);
 	}
 	result = result ?:
-			  uc_mmio_map(soft->uc, SOFT_DEVICE_WINDOW, SOFT_DEVICE_WINDOW, read_device,
+			  uc_mmio_map(soft->uc, devices_base(soft),
+				      soft->machine->config.board->memory.devices_size, read_device,
 				      soft, write_device, soft);
 	result = result ?: uc_context_alloc(soft->uc, &soft->reset_context);
 	result = result ?: uc_context_save(soft->uc, soft->reset_context);

@@ -28,7 +28,7 @@ bool soft_needs_details(const struct soft *soft)
 
 bool soft_watches_branches(const struct soft *soft)
 {
-	return soft->watched & OUTCOME_EVENTS;
+	return soft->watched & OUTCOME_EVENTS || soft->records_branches;
 }
 
 static uint64_t tallied(const struct soft *soft, enum tally_field field)
@@ -59,6 +59,9 @@ void soft_settle(struct soft *soft)
 		vpmu_source_set_mode(vcpu->source, soft->mode);
 		soft->ops->set_pmu_interrupt(soft->cpu, vcpu_pmu_interrupt(vcpu));
 		soft->selected = vpmu_source_selected(vcpu->source);
+		if (!soft->records_branches)
+			soft->last_branch_at = soft->clock;
+		soft->records_branches = vpmu_source_records_branches(vcpu->source);
 		soft->watched = soft->selected & (ACCESS_EVENTS | CACHE_EVENTS | OUTCOME_EVENTS);
 	}
 	soft->tally = 0;
@@ -158,14 +161,30 @@ void soft_take_back(struct soft *soft, uint64_t pc)
 	soft->block = NULL;
 }
 
-static void observe_branch(struct soft *soft, const struct soft_instruction *branch, uint64_t after,
-			   uint64_t to)
+static void record_branch(struct soft *soft, struct vpmu_branch *branch)
 {
-	soft->pending[VPMU_EVENT_TAKEN_BRANCHES] +=
-		branch->branch != VPMU_BRANCH_JCC || to != after;
-	if (soft->watched & EVENT(BRANCH_MISSES))
-		soft->pending[VPMU_EVENT_BRANCH_MISSES] +=
-			predictor_misses(&soft->cpu->predictor, branch->branch, after, to);
+	const uint64_t now = soft_now(soft);
+
+	branch->cycles = now - soft->last_branch_at;
+	branch->to_mode = branch->kind == VPMU_BRANCH_OTHER ? soft->ops->mode(soft) : soft->mode;
+	soft->last_branch_at = now;
+	vpmu_source_branch(soft->cpu->vcpu->source, branch);
+}
+
+void soft_observe_branch(struct soft *soft, const struct soft_instruction *branch, uint64_t after,
+			 uint64_t to)
+{
+	const bool taken = branch->branch != VPMU_BRANCH_JCC || to != after;
+	const bool missed = (soft->records_branches || soft->watched & EVENT(BRANCH_MISSES)) &&
+			    predictor_misses(&soft->cpu->predictor, branch->branch, after, to);
+
+	soft->pending[VPMU_EVENT_TAKEN_BRANCHES] += taken;
+	soft->pending[VPMU_EVENT_BRANCH_MISSES] += missed;
+	if (taken && soft->records_branches)
+		record_branch(soft, &(struct vpmu_branch){ .from = after - branch->size,
+							   .to = to,
+							   .kind = branch->branch,
+							   .mispredicted = missed });
 }
 
 void soft_finish_block(struct soft *soft, uint64_t pc)
@@ -181,7 +200,7 @@ void soft_finish_block(struct soft *soft, uint64_t pc)
 
 	soft->block = NULL;
 	if (last->is_branch && soft_watches_branches(soft))
-		observe_branch(soft, last, after, pc);
+		soft_observe_branch(soft, last, after, pc);
 	if (last->handling == SOFT_REPEATS && pc == after) {
 		soft->left--;
 	} else if (last->handling == SOFT_SYSTEM) {
@@ -193,6 +212,11 @@ void soft_finish_block(struct soft *soft, uint64_t pc)
 void soft_count_exception(struct soft *soft, uint64_t from, uint64_t to)
 {
 	soft->pending[VPMU_EVENT_EXCEPTIONS]++;
+	if (soft->records_branches)
+		record_branch(soft, &(struct vpmu_branch){ .from = from,
+							   .to = to,
+							   .kind = VPMU_BRANCH_OTHER,
+							   .interrupt = true });
 }
 
 static void on_memory_access(uc_engine *uc, uc_mem_type type, uint64_t physical, int size,
@@ -200,7 +224,8 @@ static void on_memory_access(uc_engine *uc, uc_mem_type type, uint64_t physical,
 {
 	struct soft *soft = opaque;
 
-	if (!(soft->watched & CACHE_EVENTS) || physical >= SOFT_DEVICE_WINDOW)
+	if (!(soft->watched & CACHE_EVENTS) ||
+	    !guest_memory_at(&soft->machine->memory, physical, 1))
 		return;
 	soft->pending[VPMU_EVENT_CACHE_REFERENCES]++;
 	if (data_cache_misses(&soft->cpu->cache, physical) && type == UC_MEM_READ)

@@ -111,10 +111,30 @@ static __attribute__((noinline)) void attend_to_block(struct soft *soft, uint64_
 	}
 	soft->block = block;
 	soft->block_pc = pc;
-	soft->watch = handling != SOFT_PLAIN || soft->watched || soft->interrupt_masked ||
-				      soft->must_leave ?
-			      NEEDS_ATTENTION :
-			      0;
+	if (handling != SOFT_PLAIN || soft_needs_details(soft) || soft->interrupt_masked ||
+	    soft->must_leave)
+		soft->watch = NEEDS_ATTENTION;
+	else
+		soft->watch = soft_watches_branches(soft) ? WATCH_BRANCH : 0;
+}
+
+static inline void enter_plain_block(struct soft *soft, const struct recent_block *recent,
+				     uint64_t pc)
+{
+	soft->left -= recent->cost;
+	soft->tally += recent->tally;
+	soft->block = recent->block;
+	soft->block_pc = pc;
+}
+
+static __attribute__((noinline)) void
+enter_after_branch(struct soft *soft, const struct recent_block *recent, uint64_t pc)
+{
+	const struct block *previous = soft->block;
+
+	if (previous->last.is_branch)
+		soft_observe_branch(soft, &previous->last, soft->block_pc + previous->size, pc);
+	enter_plain_block(soft, recent, pc);
 }
 
 /* This runs for every block that the guest does. */
@@ -123,12 +143,12 @@ static void on_block(uc_engine *uc, uint64_t pc, uint32_t size, void *opaque)
 	struct soft *soft = opaque;
 	const struct recent_block *recent = find_recent_block(&soft->code, pc, size);
 
-	if (G_UNLIKELY(!recent || recent->cost + soft->watch > soft->left))
-		return attend_to_block(soft, pc, size, recent ? recent->block : NULL);
-	soft->left -= recent->cost;
-	soft->tally += recent->tally;
-	soft->block = recent->block;
-	soft->block_pc = pc;
+	if (G_LIKELY(recent && recent->cost + soft->watch <= soft->left))
+		enter_plain_block(soft, recent, pc);
+	else if (recent && soft->watch == WATCH_BRANCH && recent->cost <= soft->left)
+		enter_after_branch(soft, recent, pc);
+	else
+		attend_to_block(soft, pc, size, recent ? recent->block : NULL);
 }
 
 static void on_exception(uc_engine *uc, uint32_t number, void *opaque)
@@ -173,12 +193,16 @@ static void run_cut_block(struct soft *soft)
 	const struct soft_cut cut = soft->cut;
 	uint64_t end = cut.end;
 
-	soft_retranslate(soft, cut.start);
+	uc_ctl_remove_cache(soft->uc, cut.start, cut.start + 1);
 	uc_ctl_set_exits(soft->uc, &end, 1);
 	soft->cut.armed = true;
 	run_unicorn(soft);
+	/* This may fill the TLB, which must not be taken for the fault that ended the block. */
+	const struct soft_fault fault = soft->fault;
+
 	if (cut.temporary)
-		soft_retranslate(soft, cut.start);
+		uc_ctl_remove_cache(soft->uc, cut.start, cut.start + 1);
+	soft->fault = fault;
 }
 
 /* The instruction sees all counts up to itself, and is then counted as the PMU now stands. */
@@ -198,7 +222,8 @@ static void run_trapped(struct soft *soft, uint64_t pc)
 static void take_fault(struct soft *soft, uint64_t pc)
 {
 	const struct soft_fault fault = soft->fault;
-	const bool between_blocks = fault.access == SOFT_FETCH || soft->ops->is_trap(&fault);
+	const bool between_blocks =
+		fault.access == SOFT_FETCH || (soft->ops->is_trap && soft->ops->is_trap(&fault));
 
 	if (!between_blocks)
 		soft_take_back(soft, pc);
@@ -212,7 +237,7 @@ void soft_execute(struct soft *soft)
 	soft_update_cache_hook(soft);
 	soft_plan(soft);
 	run_unicorn(soft);
-	while (soft->exit == SOFT_EXIT_CUT)
+	while (soft->exit == SOFT_EXIT_CUT && machine_should_run(soft->machine))
 		run_cut_block(soft);
 
 	const uint64_t pc = soft->ops->pc(soft);

@@ -66,6 +66,24 @@ void *soft_find_registers(uc_engine *uc, const void *first_bytes, size_t size)
 	return NULL;
 }
 
+static void note_exception(uc_engine *uc, uint32_t number, void *seen)
+{
+	*(uint32_t *)seen = number;
+	uc_emu_stop(uc);
+}
+
+uint32_t soft_provoke_exception(uc_engine *uc, uint64_t address)
+{
+	uint32_t seen = UINT32_MAX;
+	uc_hook hook;
+
+	if (uc_hook_add(uc, &hook, UC_HOOK_INTR, note_exception, &seen, 1, 0) == UC_ERR_OK) {
+		uc_emu_start(uc, address, 0, 0, 0);
+		uc_hook_del(uc, hook);
+	}
+	return seen;
+}
+
 static bool refuse_page(uc_engine *uc, uint64_t address, uc_mem_type type, uc_tlb_entry *entry,
 			void *unused)
 {

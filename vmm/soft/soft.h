@@ -16,9 +16,7 @@
 #define SOFT_CLOCK_HZ  1000000000
 #define SOFT_IRQ_LINES 64
 
-/* Unicorn's address of the guest-physical addresses that are not RAM. */
 #define SOFT_PHYSICAL_BITS 40
-#define SOFT_DEVICE_WINDOW (UINT64_C(1) << SOFT_PHYSICAL_BITS)
 
 struct soft_cpu {
 	struct soft *soft;
@@ -39,6 +37,9 @@ enum soft_exit {
 	SOFT_EXIT_FAULT,
 };
 
+/* As soft->watch: nothing but the running block's branch needs a look. */
+#define WATCH_BRANCH (NEEDS_ATTENTION + 1)
+
 struct soft_cut {
 	uint64_t start, end;
 	bool armed;	/* Unicorn will end a block at `end` */
@@ -48,7 +49,7 @@ struct soft_cut {
 struct soft {
 	/* What the block hook's fast path uses. */
 	int32_t left;  /* cycles of the budget */
-	int32_t watch; /* NEEDS_ATTENTION if the next block must take the slow path, else 0 */
+	int32_t watch; /* 0, or what keeps the next block off the fast path */
 	uint64_t tally;
 	const struct block *block; /* entered, and not yet known to have finished */
 	uint64_t block_pc;
@@ -67,6 +68,8 @@ struct soft {
 		pending[VPMU_EVENT_COUNT]; /* not yet settled, beyond what `left` and `tally` say */
 	uint64_t selected;
 	uint64_t watched; /* selected events that need a look at each block */
+	bool records_branches;
+	uint64_t last_branch_at;
 	enum vpmu_mode mode;
 	uint64_t clock; /* when events were last settled */
 	uc_hook cache_hook;
@@ -127,6 +130,9 @@ void soft_count_block(struct soft *soft, const struct block *block);
 void soft_take_back(struct soft *soft, uint64_t pc);
 /* The running block has ended, and the vCPU goes on at `pc`. */
 void soft_finish_block(struct soft *soft, uint64_t pc);
+/* The part of that which a plain block needs while branches are watched. */
+void soft_observe_branch(struct soft *soft, const struct soft_instruction *branch, uint64_t after,
+			 uint64_t to);
 /* For architectures: the vCPU has gone from one address to a handler. */
 void soft_count_exception(struct soft *soft, uint64_t from, uint64_t to);
 bool soft_needs_details(const struct soft *soft);
@@ -160,6 +166,8 @@ void soft_bus_write(struct soft *soft, const struct bus *bus, uint64_t address, 
  * data. The caller has given the first registers values that nothing else holds. NULL if not found.
  */
 void *soft_find_registers(uc_engine *uc, const void *first_bytes, size_t size);
+/* Starts Unicorn at an address that must fault, and returns the exception's number. */
+uint32_t soft_provoke_exception(uc_engine *uc, uint64_t address);
 /* Provokes a TLB miss, to find where Unicorn keeps its full address. */
 bool soft_find_missed_address(struct soft *soft);
 bool soft_fail_internals(GError **error, const char *what);

@@ -21,8 +21,9 @@ void soft_tlb_flush(struct soft *soft)
 /* Unicorn wants an executable virtual address, so the range is given one for the moment. */
 static void drop_translations(struct soft *soft, uint64_t physical, uint64_t size)
 {
-	const uint64_t alias = soft->ops->alias_page + (physical & GUEST_PAGE_OFFSET);
+	const uint64_t alias = physical & GUEST_PAGE_OFFSET;
 
+	soft_tlb_flush(soft);
 	soft->code.alias_target = align_down(physical, GUEST_PAGE_SIZE);
 	soft->code.aliasing = true;
 	uc_ctl_remove_cache(soft->uc, alias, alias + size);
@@ -48,14 +49,6 @@ bool soft_write_physical(struct soft *soft, uint64_t address, const void *data, 
 		forget_code(soft, ram_page_at(soft, host), address);
 	memcpy(host, data, size);
 	return true;
-}
-
-void soft_retranslate(struct soft *soft, uint64_t address)
-{
-	const struct ram_page *page;
-
-	if (soft_code_at(soft, address, &page))
-		uc_ctl_remove_cache(soft->uc, address, address + 1);
 }
 
 static void map_code(struct soft *soft, uint64_t address, const struct ram_page *page)
@@ -152,7 +145,12 @@ bool soft_tlb_fill(uc_engine *uc, uint64_t address, uc_mem_type type, uc_tlb_ent
 	const uint8_t *host = guest_memory_at(&soft->machine->memory, mapping.physical, 1);
 
 	if (!host) {
-		entry->paddr = SOFT_DEVICE_WINDOW + MIN(mapping.physical, SOFT_DEVICE_WINDOW - 1);
+		const struct memory_layout *layout = &soft->machine->config.board->memory;
+
+		/* Unicorn stops at an address with nothing there, so those go to the devices' last
+		 * page. */
+		entry->paddr = layout->devices_base + MIN(mapping.physical - layout->devices_base,
+							  layout->devices_size - 1);
 		entry->perms = mapping.writable ? UC_PROT_READ | UC_PROT_WRITE : UC_PROT_READ;
 		if (access == SOFT_FETCH)
 			soft->fault.kind = SOFT_FAULT_UNDEFINED;

@@ -238,7 +238,6 @@ const struct soft_arch x86_soft_arch = {
 	.unicorn_mode = UC_MODE_64,
 	.unicorn_cpu = UC_CPU_X86_WESTMERE,
 	.events = VPMU_EVENT_BIT(VPMU_EVENT_EXCEPTIONS) - 1,
-	.alias_page = UINT64_C(1) << 62,
 	.create = create,
 	.reset = reset,
 	.pc = x86_pc,

@@ -4,6 +4,9 @@
 #include "arch/x86/descriptor.h"
 #include "arch/x86/soft/soft.h"
 
+#define MSR_IA32_LBR_CTL 0x14ce
+#define LBR_CTL_ENABLE	 UINT64_C(1)
+
 #define ERROR_CODE_IDT	2
 #define TSS_RSP0	4
 #define TSS_IST1	36
@@ -155,6 +158,15 @@ static void stop_outside_long_mode(struct soft *soft, struct x86_event event)
 			event.vector));
 }
 
+/* So that a debugger finds the branches that led up to it. */
+static void stop_lbr(struct vpmu *pmu)
+{
+	uint64_t control;
+
+	if (pmu && vpmu_read(pmu, MSR_IA32_LBR_CTL, &control) == VPMU_ACCESS_OK)
+		vpmu_write(pmu, MSR_IA32_LBR_CTL, control & ~LBR_CTL_ENABLE);
+}
+
 bool x86_deliver(struct soft *soft, struct x86_event event)
 {
 	const uint64_t from = x86_pc(soft);
@@ -166,6 +178,8 @@ bool x86_deliver(struct soft *soft, struct x86_event event)
 		stop_outside_long_mode(soft, event);
 		return false;
 	}
+	if (event.is_exception && event.vector == VECTOR_DB)
+		stop_lbr(soft->cpu->vcpu->pmu);
 	while (!try_deliver(soft, event, &fault)) {
 		if (event.is_exception && event.vector == VECTOR_DF) {
 			machine_triple_fault(soft->machine);

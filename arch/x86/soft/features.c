@@ -22,6 +22,9 @@
 #define EXT_FEATURES_ECX FEATURE(0)
 #define EXT_FEATURES_EDX (FEATURE(11) | FEATURE(20) | FEATURE(27) | FEATURE(29))
 
+#define HAS_SPEC_CTRL	      FEATURE(26)
+#define HAS_ARCH_CAPABILITIES FEATURE(29)
+
 #define CPUID_POWER	    0x6
 #define ALWAYS_RUNNING_APIC FEATURE(2)
 #define CPUID_TSC	    0x15
@@ -80,6 +83,8 @@ void x86_soft_cpuid(const struct vcpu *vcpu, uint32_t leaf, uint32_t subleaf, ui
 			memcpy(regs, leaves[i].regs, size);
 	if (leaf - CPUID_BRAND < sizeof(brand) / size)
 		memcpy(regs, brand + (leaf - CPUID_BRAND) * size, size);
+	if (leaf == CPUID_MORE_FEATURES && subleaf == 0 && !x86_is_amd(vcpu))
+		regs[EDX] = HAS_SPEC_CTRL | HAS_ARCH_CAPABILITIES;
 	if (leaf == CPUID_CACHES)
 		describe_cache(subleaf, regs);
 	if (leaf == CPUID_CACHE_DESCRIPTORS)

@@ -6,28 +6,38 @@
 #include "arch/x86/cpu.h"
 #include "arch/x86/soft/soft.h"
 
-#define MSR_IA32_TSC		  0x10
-#define MSR_IA32_PLATFORM_ID	  0x17
-#define MSR_IA32_APIC_BASE	  0x1b
-#define MSR_IA32_FEATURE_CONTROL  0x3a
-#define MSR_IA32_BIOS_SIGN_ID	  0x8b
-#define MSR_PLATFORM_INFO	  0xce
-#define MSR_MISC_FEATURES_ENABLES 0x140
-#define MSR_IA32_DEBUGCTL	  0x1d9
-#define MSR_IA32_PAT		  0x277
-#define MSR_IA32_TSC_DEADLINE	  0x6e0
-#define MSR_X2APIC_FIRST	  0x800
-#define MSR_X2APIC_COUNT	  0x40
-#define MSR_FS_BASE		  0xc0000100
-#define MSR_GS_BASE		  0xc0000101
-#define MSR_KERNEL_GS_BASE	  0xc0000102
-#define MSR_AMD_SYSCFG		  0xc0010010
-#define MSR_AMD_HWCR		  0xc0010015
-#define MSR_AMD_NB_CFG		  0xc001001f
-#define MSR_AMD_DE_CFG		  0xc0011029
+#define MSR_IA32_TSC		   0x10
+#define MSR_IA32_PLATFORM_ID	   0x17
+#define MSR_IA32_APIC_BASE	   0x1b
+#define MSR_IA32_FEATURE_CONTROL   0x3a
+#define MSR_IA32_SPEC_CTRL	   0x48
+#define MSR_IA32_PRED_CMD	   0x49
+#define MSR_IA32_BIOS_SIGN_ID	   0x8b
+#define MSR_PLATFORM_INFO	   0xce
+#define MSR_IA32_ARCH_CAPABILITIES 0x10a
+#define MSR_MISC_FEATURES_ENABLES  0x140
+#define MSR_IA32_DEBUGCTL	   0x1d9
+#define MSR_IA32_PAT		   0x277
+#define MSR_IA32_TSC_DEADLINE	   0x6e0
+#define MSR_X2APIC_FIRST	   0x800
+#define MSR_X2APIC_COUNT	   0x40
+#define MSR_FS_BASE		   0xc0000100
+#define MSR_GS_BASE		   0xc0000101
+#define MSR_KERNEL_GS_BASE	   0xc0000102
+#define MSR_AMD_SYSCFG		   0xc0010010
+#define MSR_AMD_HWCR		   0xc0010015
+#define MSR_AMD_NB_CFG		   0xc001001f
+#define MSR_AMD_DE_CFG		   0xc0011029
 
 /* The same date in every run, since a guest seeds its random numbers from it: 2026-01-01. */
 #define BOOT_DATE 1767225600
+
+/*
+ * An emulator does not speculate. These are the _NO bits of RDCL, SSB, MDS, IF_PSCHANGE_MC, TAA,
+ * SBDR_SSDP, FBSDP, PSDP, BHI, PBRSB, GDS, RFDS and ITS, and IBRS_ALL. They spare a guest its
+ * mitigations.
+ */
+#define ARCH_CAPABILITIES UINT64_C(0x400000000d10e173)
 
 #define PVCLOCK_ENABLED	   1
 #define PVCLOCK_TSC_STABLE 1
@@ -45,6 +55,7 @@ static const uint32_t stored_msrs[] = {
 	MSR_AMD_NB_CFG,
 	MSR_AMD_DE_CFG,
 	MSR_KVM_SYSTEM_TIME_NEW,
+	MSR_IA32_SPEC_CTRL,
 };
 G_STATIC_ASSERT(G_N_ELEMENTS(stored_msrs) == X86_STORED_MSRS);
 
@@ -100,6 +111,8 @@ bool x86_read_msr(struct soft *soft, uint32_t index, uint64_t *value)
 		*value = lapic->base;
 	else if (index == MSR_IA32_TSC_DEADLINE)
 		*value = lapic_get_deadline(lapic);
+	else if (index == MSR_IA32_ARCH_CAPABILITIES)
+		*value = ARCH_CAPABILITIES;
 	else if (index == MSR_IA32_MISC_ENABLE)
 		*value = MISC_ENABLE_AT_RESET;
 	else
@@ -177,6 +190,6 @@ bool x86_write_msr(struct soft *soft, uint32_t index, uint64_t value)
 	else if (index == MSR_KVM_WALL_CLOCK_NEW)
 		tell_boot_date(soft, value);
 	else
-		return index == MSR_IA32_MISC_ENABLE;
+		return index == MSR_IA32_MISC_ENABLE || index == MSR_IA32_PRED_CMD;
 	return true;
 }

@@ -8,7 +8,7 @@
 #include "arch/x86/soft/lapic.h"
 #include "arch/x86/soft/unicorn.h"
 
-#define X86_STORED_MSRS 12
+#define X86_STORED_MSRS 13
 
 struct x86_soft_cpu {
 	uint64_t efer; /* but for LMA, which Unicorn keeps */

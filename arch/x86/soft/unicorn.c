@@ -116,27 +116,16 @@ static bool layout_matches(const struct x86_unicorn *unicorn)
 	       unicorn->exception->in_flight == -1;
 }
 
-static void note_exception(uc_engine *uc, uint32_t number, void *seen)
-{
-	*(uint32_t *)seen = number;
-	uc_emu_stop(uc);
-}
-
 /* With empty page tables, a fetch in ring 3 must give a page fault that says "user". */
 static bool fault_matches(const struct x86_unicorn *unicorn)
 {
 	const uint64_t ring3 = UINT64_C(3) << DESCRIPTOR_DPL_SHIFT;
-	uint32_t seen = 0;
-	uc_hook hook;
 
 	x86_set_control(unicorn, X86_CR0_PE | X86_CR0_PG, 0, X86_CR4_PAE, EFER_LME);
 	x86_load_segment(unicorn, CS, SELECTOR_RPL, DESCRIPTOR_CODE64 | ring3);
 	x86_load_segment(unicorn, SS, SELECTOR_RPL, DESCRIPTOR_DATA | ring3);
-	if (uc_hook_add(unicorn->uc, &hook, UC_HOOK_INTR, note_exception, &seen, 1, 0))
-		return false;
-	uc_emu_start(unicorn->uc, GUEST_PAGE_SIZE, 0, 0, 0);
-	uc_hook_del(unicorn->uc, hook);
-	return seen == VECTOR_PF && unicorn->exception->error_code == PF_USER_CODE &&
+	return soft_provoke_exception(unicorn->uc, GUEST_PAGE_SIZE) == VECTOR_PF &&
+	       unicorn->exception->error_code == PF_USER_CODE &&
 	       unicorn->exception->in_flight == VECTOR_PF && unicorn->regs->hflags & HF_CS64;
 }
 

@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: MIT */
+/* The Arm board's map, which is that of QEMU's virt. */
+#ifndef ARCH_ARM_LAYOUT_H
+#define ARCH_ARM_LAYOUT_H
+
+#define GIC_ADDRESS   0x08000000
+#define PL011_ADDRESS 0x09000000
+#define RAM_ADDRESS   0x40000000
+
+/* The GIC's numbers. */
+#define INTID_PMU	     23
+#define INTID_HYP_TIMER	     26
+#define INTID_VIRTUAL_TIMER  27
+#define INTID_SECURE_TIMER   29
+#define INTID_PHYSICAL_TIMER 30
+
+/* Shared interrupts, from 0. */
+#define SPI_PL011 1
+
+#endif
