@@ -35,13 +35,13 @@ struct vpmu {
 struct vpmu_register {
 	const char *name; /* '#' stands for the index */
 	uint32_t first;
-	uint32_t count;						     /* 0 means 1 */
-	uint32_t stride;					     /* 0 means 1 */
+	uint32_t count;	      /* 0 means 1 */
+	uint32_t stride;      /* 0 means 1 */
+	uint32_t first_index; /* what handlers are given for the first register */
 	bool (*present)(const struct vpmu *pmu, unsigned int index); /* NULL means always */
 	uint64_t (*read)(struct vpmu *pmu, unsigned int index);
 	/* Returns false, having changed nothing, to fault. */
 	bool (*write)(struct vpmu *pmu, unsigned int index, uint64_t value);
-	uint32_t first_index;		/* what handlers are given for the first register */
 	uint32_t user_read, user_write; /* for the model's `user_access` */
 };
 

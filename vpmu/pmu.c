@@ -120,9 +120,11 @@ enum vpmu_access vpmu_read(struct vpmu *pmu, uint32_t reg, uint64_t *value)
 {
 	unsigned int index = 0;
 	const struct vpmu_register *row = find_register(pmu, reg, &index);
-	enum vpmu_access access =
-		row && row->read ? check_privilege(pmu, row->user_read) : refuse(pmu, reg);
+	enum vpmu_access access;
 
+	if (!row || !row->read)
+		return refuse(pmu, reg);
+	access = check_privilege(pmu, row->user_read);
 	if (access != VPMU_ACCESS_OK)
 		return access;
 	*value = row->read(pmu, index);
@@ -134,9 +136,11 @@ enum vpmu_access vpmu_write(struct vpmu *pmu, uint32_t reg, uint64_t value)
 {
 	unsigned int index = 0;
 	const struct vpmu_register *row = find_register(pmu, reg, &index);
-	enum vpmu_access access =
-		row && row->write ? check_privilege(pmu, row->user_write) : refuse(pmu, reg);
+	enum vpmu_access access;
 
+	if (!row || !row->write)
+		return refuse(pmu, reg);
+	access = check_privilege(pmu, row->user_write);
 	if (access != VPMU_ACCESS_OK)
 		return access;
 	if (!row->write(pmu, index, value))
