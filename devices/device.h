@@ -6,9 +6,9 @@
 #ifndef DEVICES_DEVICE_H
 #define DEVICES_DEVICE_H
 
-#include <stdbool.h>
 #include <stddef.h>
-#include <stdint.h>
+
+#include "devices/state.h"
 
 #define container_of(pointer, type, member) \
 	((type *)(void *)((char *)(pointer)-offsetof(type, member)))
@@ -20,6 +20,14 @@ struct device_ops {
 	uint64_t (*read)(struct device *device, uint64_t offset, uint32_t size);
 	void (*write)(struct device *device, uint64_t offset, uint32_t size, uint64_t value);
 	void (*reset)(struct device *device);
+	/* Saves or loads what the guest has changed. Interrupt controllers keep the lines' levels.
+	 */
+	void (*transfer)(struct device *device, struct state_stream *stream);
+	/* Releases what the device holds beyond its own allocation. */
+	void (*destroy)(struct device *device);
+	/* Told when the machine pauses and resumes. Meanwhile a device leaves RAM and its lines
+	 * alone. */
+	void (*set_running)(struct device *device, bool running);
 };
 
 /* The first member of a device's one allocation, which g_free() releases. */
@@ -37,6 +45,15 @@ static inline void irq_line_set(const struct irq_line *line, bool level)
 {
 	line->set(line->chip, line->number, level);
 }
+
+/* A device's view of guest RAM. */
+struct dma {
+	/* NULL unless all of the range is RAM. */
+	void *(*map)(void *machine, uint64_t address, uint64_t size);
+	/* Follows each write through such a mapping, before the guest is told of it. */
+	void (*written)(void *machine, uint64_t address, uint64_t size);
+	void *machine;
+};
 
 /* How a device ends or restarts the machine. */
 struct power_switch {

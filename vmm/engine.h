@@ -28,6 +28,9 @@ struct engine {
 	void (*kick)(struct vcpu *vcpu);
 	/* Drives an input of the interrupt controller, with the device lock held. */
 	void (*set_irq)(struct machine *machine, uint32_t number, bool level);
+	/* A device has written to RAM, with the device lock held. NULL if the engine need not know.
+	 */
+	void (*dma_written)(struct machine *machine, uint64_t address, uint64_t size);
 	void (*destroy)(struct machine *machine);
 };
 

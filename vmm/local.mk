@@ -44,6 +44,7 @@ libvmm_la_SOURCES = \
 	devices/ioapic.c devices/ioapic.h \
 	devices/pl011.c devices/pl011.h \
 	devices/power_port.c devices/power_port.h \
+	devices/state.c devices/state.h \
 	devices/uart16550.c devices/uart16550.h \
 	vmm/board.c vmm/board.h \
 	vmm/console.c vmm/console.h \
@@ -106,6 +107,9 @@ unicorn-sealed.o: $(UNICORN_ARCHIVE)
 CLEANFILES += unicorn-sealed.o
 endif
 
+include devices/virtio/local.mk
+include devices/share/local.mk
+
 bin_PROGRAMS += pmuvm
 pmuvm_CPPFLAGS = $(AM_CPPFLAGS) $(VMM_CFLAGS)
 pmuvm_LDADD = $(VMM_LIBS)
@@ -118,6 +122,8 @@ pmuvm_SOURCES = \
 	tools/replay.c \
 	tools/run.c \
 	tools/run_options.c tools/run_options.h
+
+include tools/exec/local.mk
 
 # In a variable, so that automake keeps its own rule for the object.
 DSDT_OBJECT = arch/x86/libvmm_la-dsdt_blob.lo

@@ -141,12 +141,21 @@ static bool start_threads(struct machine *machine, GError **error)
 	return !take_error(machine, error);
 }
 
+static void free_device(gpointer opaque)
+{
+	struct device *device = opaque;
+
+	if (device->ops->destroy)
+		device->ops->destroy(device);
+	g_free(device);
+}
+
 struct machine *machine_new(const struct machine_config *config, GError **error)
 {
 	struct machine *machine = g_new0(struct machine, 1);
 
 	machine->config = *config;
-	machine->devices = g_ptr_array_new_with_free_func(g_free);
+	machine->devices = g_ptr_array_new_with_free_func(free_device);
 	machine->notices_given = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	g_mutex_init(&machine->device_lock);
 	g_mutex_init(&machine->state_lock);
@@ -214,6 +223,7 @@ void machine_free(struct machine *machine)
 	machine_stop(machine, STOP_QUIT, 0);
 	for (uint32_t i = 0; i < machine->threads; i++)
 		pthread_join(machine->vcpus[i].thread, NULL);
+	g_ptr_array_unref(machine->devices);
 	g_clear_pointer(&machine->console, console_free);
 	if (machine->engine_data)
 		machine->config.engine->destroy(machine);
@@ -222,7 +232,6 @@ void machine_free(struct machine *machine)
 		g_clear_pointer(&machine->vcpus[i].source, vpmu_source_close);
 	}
 	guest_memory_clear(&machine->memory);
-	g_ptr_array_unref(machine->devices);
 	g_hash_table_unref(machine->notices_given);
 	g_clear_error(&machine->error);
 	g_free(machine->board_data);

@@ -29,7 +29,9 @@ struct machine_config {
 	const char *pmu; /* NULL for none */
 	struct vpmu_source_config source;
 	enum rdpmc_method rdpmc;
-	int console_in; /* descriptors; -1 for none */
+	GPtrArray *attachments; /* of struct attachment: the devices that the user asked for; or
+				   NULL */
+	int console_in;		/* descriptors; -1 for none */
 	int console_out;
 };
 
@@ -116,6 +118,7 @@ bool vcpu_pmu_interrupt(struct vcpu *vcpu);
 void machine_add_device(struct machine *machine, struct bus *bus, uint64_t base, uint64_t size,
 			struct device *device);
 struct irq_line machine_irq_line(struct machine *machine, uint32_t number);
+struct dma machine_dma(struct machine *machine);
 struct power_switch machine_power_switch(struct machine *machine);
 
 /* For engines: a guest's access to one of the machine's buses. */

@@ -21,6 +21,24 @@ struct irq_line machine_irq_line(struct machine *machine, uint32_t number)
 	return (struct irq_line){ set_irq, machine, number };
 }
 
+static void *map_dma(void *machine, uint64_t address, uint64_t size)
+{
+	return guest_memory_at(&((struct machine *)machine)->memory, address, size);
+}
+
+static void note_dma(void *opaque, uint64_t address, uint64_t size)
+{
+	struct machine *machine = opaque;
+
+	if (machine->config.engine->dma_written)
+		machine->config.engine->dma_written(machine, address, size);
+}
+
+struct dma machine_dma(struct machine *machine)
+{
+	return (struct dma){ map_dma, note_dma, machine };
+}
+
 static void power_off(void *machine, uint8_t status)
 {
 	machine_stop(machine, STOP_POWER_OFF, status);
