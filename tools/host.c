@@ -49,6 +49,53 @@ static enum vpmu_source_kind choose_kvm_source(enum source_wish wish, char **rem
 	return VPMU_SOURCE_CLOCK;
 }
 
+/* Whether the PMU can be made from a source with these VPMU_BRANCHES_ bits, and which it takes. */
+static bool try_branch_features(const char *spec, uint64_t offered, uint64_t *taken)
+{
+	const struct vpmu_source_config config = { .size = sizeof(config),
+						   .branch_features = offered };
+	struct vpmu_source *source = vpmu_source_open(&config, NULL);
+	struct vpmu *pmu = source ? vpmu_create(spec, source, NULL) : NULL;
+	const bool made = pmu;
+
+	*taken = made ? vpmu_branches_features(pmu) : 0;
+	g_clear_pointer(&pmu, vpmu_destroy);
+	g_clear_pointer(&source, vpmu_source_close);
+	return made;
+}
+
+/* A PMU that has an LBR only by default does without it on a host that fails the self-test. */
+static bool choose_kvm_branches(struct machine_config *config, char **remark, GError **error)
+{
+	g_autoptr(GError) why_not = NULL;
+	uint64_t taken;
+
+	config->source.branch_features = KVM_BRANCH_FEATURES;
+	if (!try_branch_features(config->pmu, KVM_BRANCH_FEATURES, &taken) || !taken ||
+	    config->board->kvm->self_test_branches(&why_not))
+		return true;
+	config->source.branch_features = 0;
+	if (!try_branch_features(config->pmu, 0, &taken))
+		return fail(error, "%s, so there is no LBR on it; use lbr=off or --engine soft",
+			    why_not->message);
+	*remark = g_strdup_printf("the guest has no LBR: %s", why_not->message);
+	return true;
+}
+
+static bool choose_kvm_pmu(enum source_wish wish, struct machine_config *config, char **remark,
+			   GError **error)
+{
+	g_autofree char *on_branches = NULL;
+	g_autofree char *on_source = NULL;
+
+	if (!choose_kvm_branches(config, &on_branches, error))
+		return false;
+	config->source.kind = choose_kvm_source(wish, &on_source);
+	*remark = on_source && on_branches ? g_strconcat(on_source, "; also, ", on_branches, NULL) :
+					     g_strdup(on_source ?: on_branches);
+	return true;
+}
+
 /* Fails unless KVM can run this guest with its PMU, and at native speed if that is asked for. */
 static bool use_kvm(const struct host_wishes *wishes, bool only_if_fast,
 		    struct machine_config *config, char **remark, GError **error)
@@ -70,9 +117,7 @@ static bool use_kvm(const struct host_wishes *wishes, bool only_if_fast,
 	config->engine = &kvm_engine;
 	config->rdpmc = abilities.rdpmc;
 	config->source.clock_hz = abilities.clock_hz;
-	if (config->pmu)
-		config->source.kind = choose_kvm_source(wishes->source, remark);
-	return true;
+	return !config->pmu || choose_kvm_pmu(wishes->source, config, remark, error);
 }
 
 bool host_choose(const struct host_wishes *wishes, struct machine_config *config, char **remark,

@@ -23,7 +23,10 @@ libvmm_la_SOURCES = \
 	arch/x86/decode.c arch/x86/decode.h \
 	arch/x86/descriptor.h \
 	arch/x86/dsdt_blob.S \
+	arch/x86/kvm/branches.c \
+	arch/x86/kvm/debug.c arch/x86/kvm/debug.h \
 	arch/x86/kvm/exits.c \
+	arch/x86/kvm/foresee.c arch/x86/kvm/foresee.h \
 	arch/x86/kvm/kvm.h \
 	arch/x86/kvm/rdpmc.h \
 	arch/x86/kvm/rdpmc_catch.c \

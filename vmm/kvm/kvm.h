@@ -10,6 +10,11 @@
 
 extern const struct engine kvm_engine;
 
+/* What stepping can tell of branches. It sees too few for a call stack, and spoils their timing. */
+#define KVM_BRANCH_FEATURES                                                                   \
+	(VPMU_BRANCHES_RECORDS | VPMU_BRANCHES_PRIVILEGE_FILTER | VPMU_BRANCHES_KIND_FILTER | \
+	 VPMU_BRANCHES_TYPE)
+
 /* What the self-test found out about this host's KVM. */
 struct kvm_abilities {
 	bool runs_linux;	 /* guest kernels run at native speed, not in an emulator */
@@ -35,12 +40,15 @@ struct kvm_cpu {
 	GMutex in_guest;
 	bool exit_pending; /* handling one exit ran the guest on to another */
 	struct pmi_pacer pacer;
+	timer_t watchdog; /* between kvm_cpu_begin_steps() and kvm_cpu_end_steps() */
 	void *arch;
 };
 
 struct kvm_arch {
 	/* Runs small guests on scratch machines. `rdpmc` narrows the methods that it tries. */
 	bool (*self_test)(enum rdpmc_method rdpmc, struct kvm_abilities *abilities, GError **error);
+	/* Fails, with the reason, unless a guest can get KVM_BRANCH_FEATURES here. */
+	bool (*self_test_branches)(GError **error);
 
 	/* These two may set their `arch` to something that g_free() releases. */
 	bool (*create_vm)(struct kvm_vm *vm, GError **error);
@@ -72,12 +80,21 @@ bool kvm_enable_cap(const struct kvm_vm *vm, uint32_t capability, uint64_t argum
 
 /* One KVM_RUN. A signal, like a failure that has stopped the machine, shows as KVM_EXIT_INTR. */
 void kvm_cpu_enter(struct kvm_cpu *cpu);
+/* The same, but waits while another vCPU has the guest to itself. */
+void kvm_cpu_enter_shared(struct kvm_cpu *cpu);
 /* Lets KVM finish the instruction that exited, and runs nothing more. */
 void kvm_cpu_complete(struct kvm_cpu *cpu);
 /* Lets the next kvm_cpu_enter() run, and says whether a kick would have stopped it. */
 bool kvm_cpu_take_kick(struct kvm_cpu *cpu);
 /* Follows each PMU access, which may have found an overflow. */
 void kvm_cpu_pmu_accessed(struct kvm_cpu *cpu);
+
+/*
+ * Between these two, kicks wait, since a source's may come faster than steps do. Instead a watchdog
+ * ends each KVM_RUN within this time, which is under a second. False if there is no timer for it.
+ */
+bool kvm_cpu_begin_steps(struct kvm_cpu *cpu, uint32_t watchdog_us);
+void kvm_cpu_end_steps(struct kvm_cpu *cpu);
 
 /* Between these two, no other vCPU runs guest code. */
 void kvm_begin_exclusive(struct kvm_cpu *cpu);

@@ -5,6 +5,9 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <unistd.h>
+
+#define WATCHDOG_SIGNAL SIGURG
 
 static _Thread_local struct kvm_run *volatile this_threads_run;
 
@@ -20,6 +23,7 @@ void kvm_install_kick_handler(void)
 	const struct sigaction action = { .sa_handler = on_kick, .sa_flags = SA_RESTART };
 
 	sigaction(KVM_KICK_SIGNAL, &action, NULL);
+	sigaction(WATCHDOG_SIGNAL, &action, NULL);
 }
 
 void kvm_cpu_kick(struct vcpu *vcpu)
@@ -61,6 +65,18 @@ void kvm_cpu_enter(struct kvm_cpu *cpu)
 	cpu->run->exit_reason = KVM_EXIT_INTR;
 }
 
+void kvm_cpu_enter_shared(struct kvm_cpu *cpu)
+{
+	/* Wait our turn: a mutex that is not fair would let this vCPU starve the other. */
+	if (cpu->vm->exclusive_wanted) {
+		g_mutex_lock(&cpu->vm->exclusive_lock);
+		g_mutex_unlock(&cpu->vm->exclusive_lock);
+	}
+	g_mutex_lock(&cpu->in_guest);
+	kvm_cpu_enter(cpu);
+	g_mutex_unlock(&cpu->in_guest);
+}
+
 /* Leaves immediate_exit set, since a kick may have come meanwhile. */
 void kvm_cpu_complete(struct kvm_cpu *cpu)
 {
@@ -71,6 +87,34 @@ void kvm_cpu_complete(struct kvm_cpu *cpu)
 bool kvm_cpu_take_kick(struct kvm_cpu *cpu)
 {
 	return __atomic_exchange_n(&cpu->run->immediate_exit, 0, __ATOMIC_SEQ_CST);
+}
+
+static void mask_kicks(int how)
+{
+	sigset_t kick;
+
+	sigemptyset(&kick);
+	sigaddset(&kick, KVM_KICK_SIGNAL);
+	pthread_sigmask(how, &kick, NULL);
+}
+
+bool kvm_cpu_begin_steps(struct kvm_cpu *cpu, uint32_t watchdog_us)
+{
+	const struct timespec interval = { .tv_nsec = watchdog_us * 1000L };
+	struct sigevent event = { .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = WATCHDOG_SIGNAL };
+
+	event._sigev_un._tid = gettid();
+	if (timer_create(CLOCK_MONOTONIC, &event, &cpu->watchdog) != 0)
+		return false;
+	timer_settime(cpu->watchdog, 0, &(struct itimerspec){ interval, interval }, NULL);
+	mask_kicks(SIG_BLOCK);
+	return true;
+}
+
+void kvm_cpu_end_steps(struct kvm_cpu *cpu)
+{
+	timer_delete(cpu->watchdog);
+	mask_kicks(SIG_UNBLOCK);
 }
 
 void kvm_begin_exclusive(struct kvm_cpu *cpu)
@@ -182,14 +226,7 @@ void kvm_cpu_run(struct vcpu *vcpu)
 	this_threads_run = cpu->run;
 	pmi_pacer_start(&cpu->pacer, KVM_KICK_SIGNAL);
 	while (machine_should_run(vcpu->machine)) {
-		/* Wait our turn: a mutex that is not fair would let this vCPU starve the other. */
-		if (cpu->vm->exclusive_wanted) {
-			g_mutex_lock(&cpu->vm->exclusive_lock);
-			g_mutex_unlock(&cpu->vm->exclusive_lock);
-		}
-		g_mutex_lock(&cpu->in_guest);
-		kvm_cpu_enter(cpu);
-		g_mutex_unlock(&cpu->in_guest);
+		kvm_cpu_enter_shared(cpu);
 		do {
 			cpu->exit_pending = false;
 			handle_exit(cpu);

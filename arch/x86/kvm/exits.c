@@ -41,11 +41,6 @@ static bool handle_exit(struct kvm_cpu *cpu)
 	}
 }
 
-static enum vpmu_mode mode(struct kvm_cpu *cpu)
-{
-	return x86_kvm_sregs(cpu)->ss.dpl ? VPMU_MODE_USER : VPMU_MODE_KERNEL;
-}
-
 /*
  * An Intel PMI would also set LVTPC's mask bit. KVM_SET_LAPIC is the only way to do that, and it
  * can lose an IPI and restarts the timer, so the bit stays as the guest wrote it.
@@ -55,6 +50,8 @@ static void deliver_pmi(struct kvm_cpu *cpu)
 	struct kvm_lapic_state lapic;
 	uint32_t lvtpc;
 
+	if (vpmu_branches_wanted(cpu->vcpu->pmu))
+		x86_kvm_refill_branches(cpu);
 	if (!kvm_cpu_call(cpu, KVM_GET_LAPIC, &lapic))
 		return;
 	memcpy(&lvtpc, lapic.regs + APIC_LVTPC, sizeof(lvtpc));
@@ -79,10 +76,11 @@ static void deliver_pmi(struct kvm_cpu *cpu)
 
 const struct kvm_arch x86_kvm_arch = {
 	.self_test = x86_kvm_self_test,
+	.self_test_branches = x86_kvm_self_test_branches,
 	.create_vm = x86_kvm_create_vm,
 	.create_cpu = x86_kvm_create_cpu,
 	.reset_cpu = x86_kvm_reset_cpu,
 	.handle_exit = handle_exit,
-	.mode = mode,
+	.mode = x86_kvm_mode,
 	.deliver_pmi = deliver_pmi,
 };

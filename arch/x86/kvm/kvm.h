@@ -3,6 +3,7 @@
 #ifndef ARCH_X86_KVM_KVM_H
 #define ARCH_X86_KVM_KVM_H
 
+#include "arch/x86/kvm/debug.h"
 #include "arch/x86/kvm/rdpmc.h"
 #include "arch/x86/paging.h"
 #include "vmm/kvm/kvm.h"
@@ -11,11 +12,13 @@ extern const struct kvm_arch x86_kvm_arch;
 
 struct x86_kvm_vm {
 	struct rdpmc_patches patches;
+	uint32_t debug_controls; /* the KVM_GUESTDBG_ flags that this KVM has */
 };
 
 struct x86_kvm_cpu {
 	uint64_t fresh; /* the KVM_SYNC_X86_ sets that kvm_run holds for this exit */
 	struct rdpmc_catch catch;
+	struct x86_debug debug;
 };
 
 static inline struct x86_kvm_cpu *x86_kvm_cpu(const struct kvm_cpu *cpu)
@@ -30,6 +33,10 @@ bool x86_kvm_reset_cpu(struct kvm_cpu *cpu, GError **error);
 
 /* self_test.c */
 bool x86_kvm_self_test(enum rdpmc_method rdpmc, struct kvm_abilities *abilities, GError **error);
+bool x86_kvm_self_test_branches(GError **error);
+
+/* branches.c: just before a PMI is delivered, if vpmu_branches_wanted(). */
+void x86_kvm_refill_branches(struct kvm_cpu *cpu);
 
 /*
  * registers.c: the vCPU's registers at this exit. They ride in kvm_run for as long as exits use
@@ -39,6 +46,7 @@ void x86_kvm_new_exit(struct kvm_cpu *cpu);
 struct kvm_regs *x86_kvm_regs(struct kvm_cpu *cpu);
 struct kvm_sregs *x86_kvm_sregs(struct kvm_cpu *cpu);
 void x86_kvm_changed(struct kvm_cpu *cpu, uint64_t sets);
+enum vpmu_mode x86_kvm_mode(struct kvm_cpu *cpu);
 struct x86_paging x86_kvm_paging(struct kvm_cpu *cpu);
 struct kvm_segment x86_kvm_segment(uint16_t selector, uint64_t descriptor);
 

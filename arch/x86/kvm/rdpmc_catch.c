@@ -8,9 +8,6 @@
 #include "arch/x86/layout.h"
 
 #define OPCODE_OUT_IMM8 0xe6
-#define DR7_G0		0x402
-#define DR6_B0		(1U << 0)
-#define DR6_BREAKPOINTS 0xfU
 
 static const uint8_t patch_code[RDPMC_PATCH_SIZE] = { OPCODE_OUT_IMM8, PORT_RDPMC_CATCH };
 
@@ -87,17 +84,10 @@ static void move_patch(struct kvm_cpu *cpu)
 	kvm_end_exclusive(cpu);
 }
 
-static void arm_debug(struct kvm_cpu *cpu)
+static void move_breakpoint(struct kvm_cpu *cpu)
 {
-	const uint64_t handler = x86_kvm_cpu(cpu)->catch.handler;
-	struct kvm_guest_debug debug = { 0 };
-
-	if (uses_breakpoint(cpu) && handler) {
-		debug.control = KVM_GUESTDBG_ENABLE | KVM_GUESTDBG_USE_HW_BP;
-		debug.arch.debugreg[0] = handler;
-		debug.arch.debugreg[7] = DR7_G0;
-	}
-	kvm_cpu_call(cpu, KVM_SET_GUEST_DEBUG, &debug);
+	x86_kvm_cpu(cpu)->debug.breakpoint = x86_kvm_cpu(cpu)->catch.handler;
+	x86_debug_resume(cpu);
 }
 
 static bool is_current(const struct rdpmc_catch *catch, const struct kvm_sregs *sregs)
@@ -132,7 +122,7 @@ void rdpmc_follow_idt(struct kvm_cpu *cpu)
 	catch->gate_copy = gate;
 	catch->gate_size = MIN(sizeof(gate), GUEST_PAGE_SIZE - (address & GUEST_PAGE_OFFSET));
 	if (uses_breakpoint(cpu))
-		arm_debug(cpu);
+		move_breakpoint(cpu);
 	else
 		move_patch(cpu);
 }
@@ -140,15 +130,9 @@ void rdpmc_follow_idt(struct kvm_cpu *cpu)
 /* Runs the handler's first instructions, with the catch out of the way, until they are behind. */
 static void step_past(struct kvm_cpu *cpu, uint64_t handler, uint32_t size)
 {
-	const bool can_block =
-		kvm_check_extension(cpu->vm, KVM_CAP_SET_GUEST_DEBUG2) & KVM_GUESTDBG_BLOCKIRQ;
-	const struct kvm_guest_debug step = {
-		.control = KVM_GUESTDBG_ENABLE | KVM_GUESTDBG_SINGLESTEP |
-			   (can_block ? KVM_GUESTDBG_BLOCKIRQ : 0),
-	};
 	bool kicked = false;
 
-	kvm_cpu_call(cpu, KVM_SET_GUEST_DEBUG, &step);
+	x86_debug_step(cpu, false);
 	for (uint32_t steps = 0; steps < size && machine_should_run(cpu->vm->machine);) {
 		kicked |= kvm_cpu_take_kick(cpu);
 		kvm_cpu_enter(cpu);
@@ -162,7 +146,7 @@ static void step_past(struct kvm_cpu *cpu, uint64_t handler, uint32_t size)
 	}
 	if (kicked)
 		cpu->run->immediate_exit = 1;
-	arm_debug(cpu);
+	x86_debug_resume(cpu);
 }
 
 static void finish_step(struct kvm_cpu *cpu)
@@ -218,31 +202,13 @@ static bool handle_port(struct kvm_cpu *cpu)
 	return false;
 }
 
-/* While the breakpoint is set, KVM diverts the guest's own debug exceptions here. */
-static void reflect_debug_exception(struct kvm_cpu *cpu, uint64_t dr6)
-{
-	struct kvm_debugregs debug;
-	struct kvm_vcpu_events events;
-
-	if (!kvm_cpu_call(cpu, KVM_GET_DEBUGREGS, &debug) ||
-	    !kvm_cpu_call(cpu, KVM_GET_VCPU_EVENTS, &events))
-		return;
-	debug.dr6 = (uint32_t)dr6 & ~DR6_BREAKPOINTS;
-	events.exception.injected = 1;
-	events.exception.nr = VECTOR_DB;
-	events.exception.has_error_code = 0;
-	events.flags = 0;
-	if (kvm_cpu_call(cpu, KVM_SET_DEBUGREGS, &debug))
-		kvm_cpu_call(cpu, KVM_SET_VCPU_EVENTS, &events);
-}
-
 static void handle_breakpoint(struct kvm_cpu *cpu)
 {
 	const struct kvm_debug_exit_arch *exit = &cpu->run->debug.arch;
-	const uint64_t handler = x86_kvm_cpu(cpu)->catch.handler;
+	const uint64_t handler = x86_kvm_cpu(cpu)->debug.breakpoint;
 
-	if (!(exit->dr6 & DR6_B0) || exit->pc != handler) {
-		reflect_debug_exception(cpu, exit->dr6);
+	if (!handler || !(exit->dr6 & DR6_B0) || exit->pc != handler) {
+		x86_debug_handle_trap(cpu);
 	} else if (!rdpmc_emulate(cpu)) {
 		step_past(cpu, handler, 1);
 		finish_step(cpu);

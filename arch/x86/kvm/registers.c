@@ -38,6 +38,11 @@ void x86_kvm_changed(struct kvm_cpu *cpu, uint64_t sets)
 	cpu->run->kvm_dirty_regs |= sets;
 }
 
+enum vpmu_mode x86_kvm_mode(struct kvm_cpu *cpu)
+{
+	return x86_kvm_sregs(cpu)->ss.dpl ? VPMU_MODE_USER : VPMU_MODE_KERNEL;
+}
+
 struct x86_paging x86_kvm_paging(struct kvm_cpu *cpu)
 {
 	const struct kvm_sregs *sregs = x86_kvm_sregs(cpu);

@@ -11,7 +11,14 @@
 
 extern const uint8_t x86_self_test_guest[], x86_self_test_guest_end[];
 
-static bool try_method(enum rdpmc_method method, struct kvm_abilities *abilities, GError **error)
+struct findings {
+	int status; /* the guest's; 0 if it did not get to its end */
+	uint64_t clock_hz;
+	bool blocks_interrupts;
+};
+
+static bool run_guest(enum rdpmc_method method, struct vpmu_source_config source,
+		      struct findings *findings, GError **error)
 {
 	const struct machine_config config = {
 		.board = &x86_board,
@@ -19,7 +26,7 @@ static bool try_method(enum rdpmc_method method, struct kvm_abilities *abilities
 		.memory_size = 2 * MIB,
 		.cpus = 1,
 		.pmu = "intel",
-		.source.kind = VPMU_SOURCE_EXACT,
+		.source = source,
 		.rdpmc = method,
 		.console_in = -1,
 		.console_out = -1,
@@ -38,18 +45,48 @@ static bool try_method(enum rdpmc_method method, struct kvm_abilities *abilities
 	struct machine_stop stop;
 	const bool ran = machine_boot(machine, &files, error) &&
 			 machine_run(machine, SELF_TEST_TIMEOUT_MS, &stop, error);
+	const int tsc_khz = ioctl(cpu->fd, KVM_GET_TSC_KHZ, 0UL);
 
-	if (ran && stop.reason == STOP_POWER_OFF) {
-		const int tsc_khz = ioctl(cpu->fd, KVM_GET_TSC_KHZ, 0UL);
-
-		abilities->clock_hz = (uint64_t)MAX(tsc_khz, 0) * 1000;
-		abilities->runs_linux = stop.status & SELF_TEST_FAST_KERNEL;
-		if (stop.status & SELF_TEST_RDPMC_WORKS)
-			abilities->rdpmc = method;
-	}
+	*findings = (struct findings){
+		.status = ran && stop.reason == STOP_POWER_OFF ? stop.status : 0,
+		.clock_hz = (uint64_t)MAX(tsc_khz, 0) * 1000,
+		.blocks_interrupts = x86_debug_blocks_interrupts(cpu),
+	};
 	image_free(files.kernel);
 	machine_free(machine);
 	return ran;
+}
+
+static bool try_method(enum rdpmc_method method, struct kvm_abilities *abilities, GError **error)
+{
+	const struct vpmu_source_config source = { .kind = VPMU_SOURCE_EXACT };
+	struct findings findings;
+
+	if (!run_guest(method, source, &findings, error))
+		return false;
+	abilities->clock_hz = findings.clock_hz;
+	abilities->runs_linux |= (findings.status & SELF_TEST_FAST_KERNEL) != 0;
+	if (findings.status & SELF_TEST_RDPMC_WORKS)
+		abilities->rdpmc = method;
+	return true;
+}
+
+bool x86_kvm_self_test_branches(GError **error)
+{
+	const struct vpmu_source_config source = { .kind = VPMU_SOURCE_CLOCK,
+						   .branch_features = KVM_BRANCH_FEATURES };
+	struct findings findings;
+
+	if (!run_guest(RDPMC_PATCH, source, &findings, error))
+		return false;
+	if (findings.status && !(findings.status & SELF_TEST_SEES_LBR))
+		return fail(error, "this host's KVM hides the LBR's CPUID bits from guests");
+	if (!findings.blocks_interrupts)
+		return fail(
+			error,
+			"this host's KVM cannot hold interrupts back while it steps a guest, as Linux 5.15 can");
+	return findings.status & SELF_TEST_LBR_WORKS ||
+	       fail(error, "this host's KVM does not step a guest's user code exactly");
 }
 
 bool x86_kvm_self_test(enum rdpmc_method rdpmc, struct kvm_abilities *abilities, GError **error)

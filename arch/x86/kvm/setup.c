@@ -77,8 +77,10 @@ static bool trap_pmu_registers(const struct kvm_vm *vm, const struct vpmu *pmu, 
 bool x86_kvm_create_vm(struct kvm_vm *vm, GError **error)
 {
 	const struct vpmu *pmu = vm->machine->vcpus[0].pmu;
+	struct x86_kvm_vm *x86 = g_new0(struct x86_kvm_vm, 1);
 
-	vm->arch = g_new0(struct x86_kvm_vm, 1);
+	vm->arch = x86;
+	x86->debug_controls = (uint32_t)MAX(kvm_check_extension(vm, KVM_CAP_SET_GUEST_DEBUG2), 0);
 	if (kvm_check_extension(vm, KVM_CAP_X86_MSR_FILTER) <= 0)
 		return fail(error, "this host's KVM cannot filter MSRs; use Linux 5.10 or later");
 	/* Without KVM's own PMU, RDPMC faults, which is how it gets caught. */
