@@ -17,3 +17,4 @@ include vmm/local.mk
 include tests/unit/local.mk
 include tests/local.mk
 include tools/bench/local.mk
+include tests/lbr.mk
