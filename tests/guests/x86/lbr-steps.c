@@ -3,16 +3,25 @@
 #include "tests/guests/x86/runtime/apic.h"
 #include "tests/guests/x86/runtime/lbr.h"
 
-#define PERIOD	  5000000
-#define SAMPLES	  24
-#define DEPTH	  16
-#define EFLAGS_TF BIT(8)
-#define UNMAPPED  (UINT64_C(1) << 40)
-#define VECTOR_PF 14
-#define VECTOR_DE 0
+#define PERIOD	     5000000
+#define SAMPLES	     24
+#define SLOW_HANDLER 200000000 /* ticks */
+#define DEPTH	     16
+#define EFLAGS_TF    BIT(8)
+#define UNMAPPED     (UINT64_C(1) << 40)
+#define VECTOR_PF    14
+#define VECTOR_DE    0
 
 static volatile unsigned int taken, most, trap_flags_seen, unjoined;
 static volatile unsigned int faults_with_trap_flag;
+
+/* Where most overflows are found at a PMU access, a sample with records takes many tries. */
+static volatile bool needs_records;
+
+static bool sampling(void)
+{
+	return taken < (needs_records && !most ? 100 * SAMPLES : SAMPLES);
+}
 
 static void on_overflow(const struct trap_frame *frame)
 {
@@ -21,7 +30,8 @@ static void on_overflow(const struct trap_frame *frame)
 	most = records > most ? records : most;
 	unjoined += records == DEPTH && rdmsr(IA32_LBR_0_TO_IP) != frame->rip;
 	trap_flags_seen += (frame->rflags & EFLAGS_TF) != 0;
-	if (++taken < SAMPLES)
+	taken++;
+	if (sampling())
 		counter_set_period(0, PERIOD);
 	pmu_acknowledge();
 	apic_write(APIC_LVTPC, APIC_DM_NMI);
@@ -42,7 +52,7 @@ static void sample(void (*body)(void *unused), bool in_user, uint64_t rings)
 
 static void look_at_flags(void *unused)
 {
-	while (taken < SAMPLES) {
+	while (sampling()) {
 		uint64_t flags;
 
 		asm volatile("pushf; mov (%%rsp), %0; popf" : "=r"(flags));
@@ -53,7 +63,7 @@ static void look_at_flags(void *unused)
 
 static void never_branch(void *unused)
 {
-	while (taken < SAMPLES)
+	while (sampling())
 		asm volatile(".rept 4000; rdtsc; .endr" : : : "rax", "rdx");
 }
 
@@ -69,7 +79,7 @@ static inline void wait_then_jump(void)
 
 static void write_pmu(void *unused)
 {
-	while (taken < SAMPLES) {
+	while (sampling()) {
 		wait_then_jump();
 		wrmsr(select_msr(1), 0);
 	}
@@ -78,13 +88,15 @@ static void write_pmu(void *unused)
 /* Both faulting instructions are three bytes long. */
 static void on_fault(const struct trap_frame *frame)
 {
-	faults_with_trap_flag += (frame->rflags & EFLAGS_TF) != 0;
+	/* Every other one outlasts pmuvm's patience with a step, and so returns to no stepping. */
+	if (frame->rflags & EFLAGS_TF && faults_with_trap_flag++ % 2)
+		spin(SLOW_HANDLER);
 	((struct trap_frame *)frame)->rip += 3;
 }
 
 static void touch_unmapped(void *unused)
 {
-	while (taken < SAMPLES) {
+	while (sampling()) {
 		wait_then_jump();
 		asm volatile("mov (%%rcx), %%rax" : : "c"(UNMAPPED) : "rax");
 	}
@@ -93,7 +105,7 @@ static void touch_unmapped(void *unused)
 /* pmuvm does not foresee that a quotient is too large. */
 static void overflow_division(void *unused)
 {
-	while (taken < SAMPLES) {
+	while (sampling()) {
 		wait_then_jump();
 		asm volatile("mov %%rcx, %%rdx; div %%rcx" : : "c"(UINT64_C(1)) : "rax", "rdx");
 	}
@@ -120,7 +132,7 @@ static void test_faults(void)
 	/* A stray trap would end the guest, which has no handler for #DB. */
 	sample(overflow_division, true, LBR_CTL_USR);
 	check(faults_with_trap_flag, "a fault that was not foreseen is survived");
-	check(most < JUMPS, "and its sample's records are dropped");
+	check_between(most, 0, JUMPS - 1, "and its sample's records are dropped");
 }
 
 void guest_main(void)
@@ -139,7 +151,9 @@ void guest_main(void)
 	test_full_rings(true, LBR_CTL_USR, "ring 3");
 	sample(never_branch, true, LBR_CTL_USR);
 	check(most <= 2, "the steps for one sample are bounded");
+	needs_records = true;
 	sample(write_pmu, false, LBR_CTL_OS);
+	needs_records = false;
 	check_between(most, JUMPS, 2 * JUMPS, "stepping stops short of a write to the PMU");
 	test_faults();
 }
