@@ -39,6 +39,15 @@ cache_folder() {
 	realpath -m "${PMUVM_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/pmuvm}"
 }
 
+# debian_arch ARCH: Debian's name for one of pmuvm's that has a Linux guest.
+debian_arch() {
+	case $1 in
+	x86_64) echo amd64 ;;
+	arm64) echo arm64 ;;
+	*) bad_usage "there is no Linux guest for '$1'; say x86_64 or arm64" ;;
+	esac
+}
+
 # has_soft_engine BUILD-FOLDER
 has_soft_engine() {
 	grep -q '^#define HAVE_UNICORN' "$1/config.h"

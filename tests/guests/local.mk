@@ -59,3 +59,4 @@ CLEANFILES += $(X86_GUESTS) $(X86_GUESTS:.multiboot=.elf) $(X86_GUESTS:.multiboo
 	$(X86_GUEST_OBJS)
 
 include tests/guests/x86/soft/local.mk
+include tests/guests/arm/local.mk

@@ -13,6 +13,7 @@
 #define SCR_NS_HCE_RW (1U << 0 | 1U << 8 | 1U << 10)
 #define HCR_RW	      (UINT64_C(1) << 31)
 #define PSR_I	      (1U << 7)
+#define PSR_AIF	      (7U << 6)
 #define PSR_T	      (1U << 5)
 #define PSR_MODE_SVC  0x13
 #define PSR_MODE_EL1H 0x5
@@ -102,7 +103,7 @@ static bool attach_32(struct arm_unicorn *unicorn)
 		return false;
 	arm_set_psr(unicorn, PSR_MODE_SVC | PSR_T | PSR_I);
 	uc_reg_write(unicorn->uc, UC_ARM_REG_SPSR, &marks[0]);
-	return unicorn->regs->thumb == 1 && unicorn->regs->daif == PSR_I &&
+	return unicorn->regs->thumb == 1 && (unicorn->regs->daif & PSR_AIF) == PSR_I &&
 	       unicorn->regs->spsr32 == marks[0] && (unicorn->regs->cpsr & 0x1f) == PSR_MODE_SVC;
 }
 

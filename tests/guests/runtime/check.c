@@ -29,7 +29,8 @@ void check_equal(uint64_t got, uint64_t expected, const char *format, ...)
 	report(got == expected, format, arguments);
 	va_end(arguments);
 	if (got != expected)
-		print("# expected 0x%lx, got 0x%lx\n", expected, got);
+		print("# expected 0x%llx, got 0x%llx\n", (unsigned long long)expected,
+		      (unsigned long long)got);
 }
 
 void check_between(uint64_t got, uint64_t least, uint64_t most, const char *format, ...)
@@ -41,7 +42,8 @@ void check_between(uint64_t got, uint64_t least, uint64_t most, const char *form
 	report(holds, format, arguments);
 	va_end(arguments);
 	if (!holds)
-		print("# expected %lu to %lu, got %lu\n", least, most, got);
+		print("# expected %llu to %llu, got %llu\n", (unsigned long long)least,
+		      (unsigned long long)most, (unsigned long long)got);
 }
 
 void bail_out(const char *format, ...)

@@ -18,7 +18,7 @@
 
 void guest_main(void);
 
-/* The formats are %s, %u and %x, the last two also with l. */
+/* The formats are %s, %u and %x, the last two also with l or ll, for 64 bits. */
 void print(const char *format, ...) PRINTF(1);
 void vprint(const char *format, va_list arguments);
 

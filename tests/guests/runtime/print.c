@@ -26,7 +26,7 @@ void vprint(const char *format, va_list arguments)
 			for (const char *text = va_arg(arguments, const char *); *text; text++)
 				console_put(*text);
 		} else if (*format == 'l') {
-			format++;
+			format += format[1] == 'l' ? 2 : 1;
 			print_number(va_arg(arguments, uint64_t), *format == 'x' ? 16 : 10);
 		} else {
 			print_number(va_arg(arguments, unsigned int), *format == 'x' ? 16 : 10);

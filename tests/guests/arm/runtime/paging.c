@@ -1,0 +1,82 @@
+// SPDX-License-Identifier: MIT
+#include "tests/guests/arm/runtime/cpu.h"
+
+#define MIB	 (1U << 20)
+#define CODE_MIB 2
+#define RAM_MIB	 16
+
+#define LONG_BLOCK     0x401 /* with the access flag */
+#define LONG_PAGE      0x403
+#define LONG_TABLE     0x3
+#define LONG_USER      0x40
+#define LONG_READ_ONLY 0x80
+#define LONG_NEVER_RUN (BIT(53) | BIT(54))
+#define TCR_32_BITS    32
+#define TTBCR_EAE      (1U << 31)
+
+#define SHORT_TABLE	0x1
+#define SHORT_SECTION	0xc02 /* open to both modes */
+#define DACR		REGISTER(dacr32_el2, 3, 0, 0)
+#define DOMAIN_0_CLIENT 1
+
+static _Alignas(PAGE_SIZE) uint64_t top[512], ram[512], middle[512], pages[512];
+static _Alignas(4 * PAGE_SIZE) uint32_t sections[4096], small_pages[256];
+static bool is_long;
+
+static void flush_tlb(void)
+{
+#ifdef __aarch64__
+	asm volatile("dsb sy; tlbi vmalle1; dsb sy; isb" : : : "memory");
+#else
+	asm volatile("dsb; mcr p15, 0, r0, c8, c7, 0; dsb; isb" : : : "memory");
+#endif
+}
+
+void map_page(uintptr_t address, const void *page, enum page_rights rights)
+{
+	static const uint64_t long_bits[] = { [PAGE_CODE] = LONG_PAGE | LONG_USER | LONG_READ_ONLY,
+					      [PAGE_DATA] = LONG_PAGE | LONG_USER | LONG_NEVER_RUN,
+					      [PAGE_KERNEL] = LONG_PAGE | LONG_NEVER_RUN };
+	static const uint32_t short_bits[] = {
+		[PAGE_CODE] = 0x232, [PAGE_DATA] = 0x33, [PAGE_KERNEL] = 0x13
+	};
+	const uintptr_t index = (address - WINDOW) / PAGE_SIZE;
+
+	if (is_long)
+		pages[index] = (uintptr_t)page | long_bits[rights];
+	else
+		small_pages[index] = (uint32_t)(uintptr_t)page | short_bits[rights];
+	flush_tlb();
+}
+
+static void use_long_descriptors(void)
+{
+	top[0] = LONG_BLOCK;
+	top[1] = (uintptr_t)ram | LONG_TABLE;
+	top[2] = (uintptr_t)middle | LONG_TABLE;
+	middle[0] = (uintptr_t)pages | LONG_TABLE;
+	for (uint32_t mib = 0; mib < RAM_MIB; mib += 2)
+		ram[mib / 2] = (RAM + mib * MIB) | LONG_BLOCK | LONG_USER |
+			       (mib < CODE_MIB ? LONG_READ_ONLY : 0);
+	set(TCR, IS_64BIT ? TCR_32_BITS : TTBCR_EAE);
+	set(TTBR0, top);
+}
+
+static void use_short_descriptors(void)
+{
+	for (uint32_t mib = 0; mib < RAM / MIB + RAM_MIB; mib++)
+		sections[mib] = mib * MIB | SHORT_SECTION;
+	sections[WINDOW / MIB] = (uint32_t)(uintptr_t)small_pages | SHORT_TABLE;
+	set(DACR, DOMAIN_0_CLIENT);
+	set(TCR, 0);
+	set(TTBR0, sections);
+}
+
+void start_paging(bool long_descriptors)
+{
+	set(SCTLR, get(SCTLR) & ~1U);
+	is_long = long_descriptors;
+	(is_long ? use_long_descriptors : use_short_descriptors)();
+	flush_tlb();
+	set(SCTLR, get(SCTLR) | 1);
+}
