@@ -13,6 +13,7 @@ LT_INIT
 
 PKG_CHECK_MODULES([GLIB], [glib-2.0 >= 2.72])
 PKG_CHECK_MODULES([JANSSON], [jansson])
+PKG_CHECK_MODULES([SLIRP], [slirp >= 4.1])
 PKG_CHECK_MODULES([LIBELF], [libelf])
 PKG_CHECK_MODULES([LIBARCHIVE], [libarchive])
 # The shared libarchive brings in XML, ICU and C++ libraries, which cost every VM 3 MiB.

@@ -41,6 +41,7 @@ void run_options_add(GOptionContext *context, struct run_options *options)
 	};
 
 	g_option_context_add_main_entries(context, entries, NULL);
+	device_options_add(context, &options->devices);
 }
 
 void run_options_clear(struct run_options *options)
@@ -51,6 +52,7 @@ void run_options_clear(struct run_options *options)
 
 	for (size_t i = 0; i < G_N_ELEMENTS(all); i++)
 		g_free(all[i]);
+	device_options_clear(&options->devices);
 }
 
 /* A decimal number, and where it ends. Not a number if the text starts with none. */
@@ -185,11 +187,14 @@ bool run_plan_make(const struct run_options *options, struct run_plan *plan, GEr
 	struct host_wishes wishes;
 
 	*plan = (struct run_plan){
-		.config = { .console_in = STDIN_FILENO, .console_out = STDOUT_FILENO },
+		.config = { .console_in = STDIN_FILENO,
+			    .console_out = STDOUT_FILENO,
+			    .attachments = options->devices.attachments },
 		.files.command_line = options->append,
 	};
 	if (!parse_timeout(options->timeout ?: "0", &plan->timeout_ms, error) ||
-	    !parse_host_wishes(options, &wishes, error))
+	    !parse_host_wishes(options, &wishes, error) ||
+	    !device_options_parse(&options->devices, error))
 		return false;
 	if (!options->kernel)
 		return fail_usage(error, "there is no kernel to boot; name one with --kernel FILE");

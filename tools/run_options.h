@@ -3,6 +3,7 @@
 #ifndef TOOLS_RUN_OPTIONS_H
 #define TOOLS_RUN_OPTIONS_H
 
+#include "tools/device_options.h"
 #include "vmm/machine.h"
 
 struct run_options {
@@ -10,6 +11,7 @@ struct run_options {
 	char *memory, *cpus, *arch;
 	char *engine, *pmu, *source, *rdpmc;
 	char *timeout;
+	struct device_options devices;
 };
 
 void run_options_add(GOptionContext *context, struct run_options *options);

@@ -118,6 +118,7 @@ pmuvm_CPPFLAGS = $(AM_CPPFLAGS) $(VMM_CFLAGS)
 pmuvm_LDADD = $(VMM_LIBS)
 pmuvm_SOURCES = \
 	tools/commands.h \
+	tools/device_options.c tools/device_options.h \
 	tools/host.c tools/host.h \
 	tools/main.c \
 	tools/probe.c \

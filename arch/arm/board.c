@@ -8,7 +8,9 @@
 #include "arch/arm/soft/cpu.h"
 #include "config.h"
 #include "devices/gicv2.h"
+#include "devices/pci.h"
 #include "devices/pl011.h"
+#include "vmm/attach.h"
 #include "vmm/console.h"
 #include "vmm/device_tree.h"
 
@@ -44,12 +46,25 @@ static bool recognizes_32(const struct image *kernel)
 	return image_elf_machine(kernel) == EM_ARM;
 }
 
+static void add_pci(struct machine *machine)
+{
+	struct pci_bus *pci =
+		pci_bus_new(PCI_WINDOW_ADDRESS, machine_irq_line(machine, SPI_PCI), PCI_LINES);
+
+	machine_add_device(machine, &machine->mmio, PCI_WINDOW_ADDRESS, PCI_WINDOW_SIZE,
+			   &pci->device);
+	machine_add_device(machine, &machine->mmio, PCI_ECAM_ADDRESS, PCI_ECAM_SIZE,
+			   pci_ecam_new(pci));
+	attachments_plug(machine, pci);
+}
+
 static void create(struct machine *machine)
 {
 	machine->board_data = g_new0(struct arm_entry, 1);
 	machine_add_device(
 		machine, &machine->mmio, PL011_ADDRESS, PL011_SIZE,
 		pl011_new(console_line(machine->console), machine_irq_line(machine, SPI_PL011)));
+	add_pci(machine);
 }
 
 static bool load_kernel(const struct machine *machine, const struct image *kernel,

@@ -3,9 +3,12 @@
 #ifndef ARCH_ARM_LAYOUT_H
 #define ARCH_ARM_LAYOUT_H
 
-#define GIC_ADDRESS   0x08000000
-#define PL011_ADDRESS 0x09000000
-#define RAM_ADDRESS   0x40000000
+#define GIC_ADDRESS	   0x08000000
+#define PL011_ADDRESS	   0x09000000
+#define PCI_WINDOW_ADDRESS 0x10000000
+#define PCI_WINDOW_SIZE	   0x2eff0000
+#define PCI_ECAM_ADDRESS   0x3f000000
+#define RAM_ADDRESS	   0x40000000
 
 /* The GIC's numbers. */
 #define INTID_PMU	     23
@@ -16,5 +19,7 @@
 
 /* Shared interrupts, from 0. */
 #define SPI_PL011 1
+#define SPI_PCI	  3
+#define PCI_LINES 4
 
 #endif

@@ -9,12 +9,26 @@
 #include "config.h"
 #include "devices/acpi_pm.h"
 #include "devices/fw_cfg.h"
+#include "devices/pci.h"
 #include "devices/power_port.h"
 #include "devices/uart16550.h"
+#include "vmm/attach.h"
 #include "vmm/console.h"
 
 #define KEYBOARD_PULSE_RESET 0xfe
 #define XAPIC_MAX_CPUS	     254
+
+static void add_pci(struct machine *machine)
+{
+	struct pci_bus *pci =
+		pci_bus_new(PCI_WINDOW_ADDRESS, machine_irq_line(machine, IRQ_PCI), PCI_LINES);
+
+	machine_add_device(machine, &machine->mmio, PCI_WINDOW_ADDRESS, PCI_WINDOW_SIZE,
+			   &pci->device);
+	machine_add_device(machine, &machine->ports, PORT_PCI_CONFIG, PCI_CONFIG_PORTS_SIZE,
+			   pci_config_ports_new(pci));
+	attachments_plug(machine, pci);
+}
 
 static void create(struct machine *machine)
 {
@@ -34,6 +48,8 @@ static void create(struct machine *machine)
 			   reset_port_new(power, RESET_CONTROL_CPU, RESET_CONTROL_CPU));
 	machine_add_device(machine, ports, PORT_KEYBOARD_COMMAND, 1,
 			   reset_port_new(power, UINT8_MAX, KEYBOARD_PULSE_RESET));
+	/* The reset port lies among PCI's, and gets its accesses by being mapped first. */
+	add_pci(machine);
 }
 
 static bool load(struct machine *machine, const struct boot_files *files, GError **error)

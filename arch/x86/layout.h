@@ -13,6 +13,8 @@
 #define ACPI_TABLES_ADDRESS	 0xe0000
 #define HIGH_RAM_START		 0x100000
 #define MMIO_HOLE_START		 0xc0000000
+#define PCI_WINDOW_ADDRESS	 0xc0000000
+#define PCI_WINDOW_SIZE		 0x10000000
 #define IOAPIC_ADDRESS		 0xfec00000
 #define LAPIC_ADDRESS		 0xfee00000
 #define KVM_TSS_ADDRESS		 0xfffbd000
@@ -23,12 +25,15 @@
 #define PORT_COM1	      0x3f8
 #define PORT_FW_CFG	      0x510
 #define PORT_ACPI_PM	      0x600
+#define PORT_PCI_CONFIG	      0xcf8
 #define PORT_RESET_CONTROL    0xcf9
 
 #define RESET_CONTROL_CPU 0x04
 
 #define IRQ_COM1    4
 #define IRQ_SCI	    9
+#define IRQ_PCI	    16
+#define PCI_LINES   8
 #define IOAPIC_PINS 24
 
 /* Linux's boot protocol fixes these. */

@@ -62,6 +62,7 @@ struct virtio_queue {
 	uint64_t descriptors, available, used;
 	uint16_t size, enabled;
 	uint16_t next_available, next_used;
+	uint16_t announced; /* the available index when the driver last notified */
 };
 
 /* The first member of a device's one zeroed allocation, which g_free() releases. */
@@ -105,6 +106,19 @@ static inline bool virtio_negotiated(const struct virtio_device *device, uint32_
 	return device->driver_features >> feature & 1;
 }
 
+/* Notifies a queue once, from the main loop, when a host descriptor is ready. It starts zeroed. */
+struct virtio_watch {
+	struct virtio_device *device;
+	uint32_t queue;
+	guint source;
+};
+
+void virtio_watch_start(struct virtio_watch *watch, struct virtio_device *device, uint32_t queue,
+			int fd, GIOCondition condition);
+void virtio_watch_cancel(struct virtio_watch *watch);
+
+/* For transports: the driver has added to a queue, which need not exist. */
+void virtio_notify(struct virtio_device *device, uint32_t queue);
 void virtio_free(struct virtio_device *device);
 
 #endif
