@@ -15,6 +15,8 @@ PKG_CHECK_MODULES([GLIB], [glib-2.0 >= 2.72])
 PKG_CHECK_MODULES([JANSSON], [jansson])
 PKG_CHECK_MODULES([SLIRP], [slirp >= 4.1])
 PKG_CHECK_MODULES([LIBELF], [libelf])
+PKG_CHECK_MODULES([SECCOMP], [libseccomp >= 2.5])
+PKG_CHECK_MODULES([ZLIB], [zlib])
 PKG_CHECK_MODULES([LIBARCHIVE], [libarchive])
 # The shared libarchive brings in XML, ICU and C++ libraries, which cost every VM 3 MiB.
 AC_CHECK_LIB([:libarchive.a], [archive_read_support_filter_zstd],

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* ACPI's fixed PM1 registers, through which a guest powers off. */
+/* ACPI's fixed PM1 registers, with the power button and the way to power off. */
 #ifndef DEVICES_ACPI_PM_H
 #define DEVICES_ACPI_PM_H
 
@@ -11,6 +11,6 @@
 #define ACPI_PM1_CONTROL_SIZE	2
 #define ACPI_PM_SIZE		6
 
-struct device *acpi_pm_new(struct power_switch power);
+struct device *acpi_pm_new(struct power_switch power, struct irq_line sci);
 
 #endif

@@ -23,6 +23,7 @@ struct device_ops {
 	/* Saves or loads what the guest has changed. Interrupt controllers keep the lines' levels.
 	 */
 	void (*transfer)(struct device *device, struct state_stream *stream);
+	void (*press)(struct device *device); /* a power button */
 	/* Releases what the device holds beyond its own allocation. */
 	void (*destroy)(struct device *device);
 	/* Told when the machine pauses and resumes. Meanwhile a device leaves RAM and its lines

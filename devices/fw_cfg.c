@@ -58,10 +58,16 @@ static void fw_cfg_reset(struct device *device)
 	to_fw_cfg(device)->unread = 0;
 }
 
+static void fw_cfg_transfer(struct device *device, struct state_stream *stream)
+{
+	state_field(stream, to_fw_cfg(device)->unread);
+}
+
 static const struct device_ops fw_cfg_ops = {
 	.read = fw_cfg_read,
 	.write = fw_cfg_write,
 	.reset = fw_cfg_reset,
+	.transfer = fw_cfg_transfer,
 };
 
 struct device *fw_cfg_new(uint32_t cpus, uint64_t ram_size)

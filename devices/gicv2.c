@@ -313,10 +313,16 @@ static void gic_reset(struct device *device)
 			(struct gic_bank){ .bits[ENABLED] = SGI_BITS, .edge_triggered = SGI_BITS };
 }
 
+static void gic_transfer(struct device *device, struct state_stream *stream)
+{
+	state_field(stream, to_gic(device)->state);
+}
+
 static const struct device_ops gic_ops = {
 	.read = gic_read,
 	.write = gic_write,
 	.reset = gic_reset,
+	.transfer = gic_transfer,
 };
 
 struct device *gic_new(uint32_t cpus, struct gic_accessor accessor)

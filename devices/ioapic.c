@@ -123,10 +123,16 @@ static void ioapic_reset(struct device *device)
 		state->entries[pin][0] = ENTRY_MASKED;
 }
 
+static void ioapic_transfer(struct device *device, struct state_stream *stream)
+{
+	state_field(stream, to_ioapic(device)->state);
+}
+
 static const struct device_ops ioapic_ops = {
 	.read = ioapic_read,
 	.write = ioapic_write,
 	.reset = ioapic_reset,
+	.transfer = ioapic_transfer,
 };
 
 struct device *ioapic_new(struct ioapic_output output)

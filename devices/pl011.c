@@ -118,10 +118,20 @@ static void pl011_reset(struct device *device)
 	update_irq(device);
 }
 
+static void pl011_transfer(struct device *device, struct state_stream *stream)
+{
+	struct pl011 *uart = to_pl011(device);
+
+	state_field(stream, uart->state.settings);
+	state_flag(stream, &uart->state.transmit_interrupt);
+	state_flag(stream, &uart->irq_level);
+}
+
 static const struct device_ops pl011_ops = {
 	.read = pl011_read,
 	.write = pl011_write,
 	.reset = pl011_reset,
+	.transfer = pl011_transfer,
 };
 
 struct device *pl011_new(struct serial_line *line, struct irq_line irq)

@@ -25,6 +25,35 @@ void state_bytes(struct state_stream *stream, void *data, size_t size)
 	stream->position += present;
 }
 
+void state_flag(struct state_stream *stream, bool *flag)
+{
+	uint8_t byte = *flag;
+
+	state_field(stream, byte);
+	*flag = byte;
+}
+
+void state_section(struct state_stream *stream,
+		   void (*transfer)(void *opaque, struct state_stream *stream), void *opaque)
+{
+	g_autoptr(GByteArray) bytes = g_byte_array_new();
+	struct state_stream inner = { .bytes = bytes, .loading = stream->loading };
+
+	if (!stream->loading && !stream->problem)
+		transfer(opaque, &inner);
+
+	uint32_t size = bytes->len;
+
+	state_field(stream, size);
+	if (!state_require(stream, !stream->loading || size <= unread(stream), "a bad section"))
+		return;
+	if (size)
+		state_bytes(stream, g_byte_array_set_size(bytes, size)->data, size);
+	if (stream->loading && !stream->problem)
+		transfer(opaque, &inner);
+	state_require(stream, !inner.problem, inner.problem);
+}
+
 void state_string(struct state_stream *stream, char **text)
 {
 	uint32_t length = *text ? (uint32_t)strlen(*text) : NULL_STRING;

@@ -23,6 +23,12 @@ void state_bytes(struct state_stream *stream, void *data, size_t size);
 
 #define state_field(stream, field) state_bytes(stream, &(field), sizeof(field))
 
+void state_flag(struct state_stream *stream, bool *flag);
+
+/* A part with a length of its own, so that fields can later be added at its end. */
+void state_section(struct state_stream *stream,
+		   void (*transfer)(void *opaque, struct state_stream *stream), void *opaque);
+
 /* Loading replaces the string, which g_free() releases. NULL is kept as NULL. */
 void state_string(struct state_stream *stream, char **text);
 

@@ -15,10 +15,11 @@
 
 struct uart_state {
 	uint8_t ier, lcr, mcr, scr, dll, dlm;
-	bool fifos_on;
-	bool transmit_interrupt;
-	bool input_held; /* the guest has dropped RTS, as a driver does until its port is opened */
-	bool looped_back;
+	uint8_t fifos_on;
+	uint8_t transmit_interrupt;
+	uint8_t input_held; /* the guest has dropped RTS, as a driver does until its port is opened
+			     */
+	uint8_t looped_back;
 	uint8_t looped_byte;
 };
 
@@ -184,10 +185,17 @@ static void uart_reset(struct device *device)
 	update_irq(device);
 }
 
+static void uart_transfer(struct device *device, struct state_stream *stream)
+{
+	state_field(stream, to_uart(device)->state);
+	state_flag(stream, &to_uart(device)->irq_level);
+}
+
 static const struct device_ops uart_ops = {
 	.read = uart_read,
 	.write = uart_write,
 	.reset = uart_reset,
+	.transfer = uart_transfer,
 };
 
 struct device *uart16550_new(struct serial_line *line, struct irq_line irq)

@@ -37,6 +37,13 @@ void run_options_add(GOptionContext *context, struct run_options *options)
 		  "How KVM catches RDPMC: auto, patch or breakpoint", "NAME" },
 		{ "timeout", 0, 0, text, &options->timeout, "Stop after this long, and exit 124",
 		  "SECONDS" },
+		{ "qmp", 0, 0, text, &options->qmp, "Listen for QMP on this UNIX socket",
+		  "SOCKET" },
+		{ "snapshot-dir", 0, 0, text, &options->snapshot_dir,
+		  "Where QMP may write snapshots (default .)", "FOLDER" },
+		{ "restore", 0, 0, text, &options->restore, "Resume this snapshot", "FILE" },
+		{ "sandbox", 0, 0, text, &options->sandbox,
+		  "Confine pmuvm while the guest runs: on or off", "on|off" },
 		{ 0 },
 	};
 
@@ -46,9 +53,10 @@ void run_options_add(GOptionContext *context, struct run_options *options)
 
 void run_options_clear(struct run_options *options)
 {
-	char *all[] = { options->kernel, options->initrd, options->append, options->memory,
-			options->cpus,	 options->arch,	  options->engine, options->pmu,
-			options->source, options->rdpmc,  options->timeout };
+	char *all[] = { options->kernel, options->initrd,	options->append,  options->memory,
+			options->cpus,	 options->arch,		options->engine,  options->pmu,
+			options->source, options->rdpmc,	options->timeout, options->sandbox,
+			options->qmp,	 options->snapshot_dir, options->restore };
 
 	for (size_t i = 0; i < G_N_ELEMENTS(all); i++)
 		g_free(all[i]);
@@ -180,36 +188,87 @@ static bool parse_pmu(const char *text, struct machine_config *config, GError **
 			  model, config->board->name, list);
 }
 
-bool run_plan_make(const struct run_options *options, struct run_plan *plan, GError **error)
+static bool read_files(const struct run_options *options, struct boot_files *files, GError **error)
+{
+	files->command_line = options->append;
+	if (!options->kernel)
+		return options->restore ||
+		       fail_usage(error, "there is no kernel to boot; name one with --kernel FILE");
+	files->kernel = image_read_kernel(options->kernel, error);
+	if (files->kernel && options->initrd)
+		files->initrd = image_read_initrd(options->initrd, error);
+	return files->kernel && (files->initrd || !options->initrd);
+}
+
+static bool plan_machine(const struct run_options *options, struct run_plan *plan, GError **error)
 {
 	struct machine_config *config = &plan->config;
-	struct boot_files *files = &plan->files;
 	struct host_wishes wishes;
 
+	if (!parse_host_wishes(options, &wishes, error))
+		return false;
+	config->board = find_board(options->arch, plan->files.kernel, error);
+	return config->board && parse_memory(options->memory ?: DEFAULT_MEMORY, config, error) &&
+	       parse_cpus(options->cpus ?: "1", config, error) &&
+	       parse_pmu(options->pmu, config, error) &&
+	       host_choose(&wishes, config, &plan->remark, error);
+}
+
+/* The snapshot stands in for each option that was not given. */
+static bool plan_restored_machine(const struct run_options *given, struct run_plan *plan,
+				  GError **error)
+{
+	static const char *const sources[] = { [VPMU_SOURCE_EXACT] = "auto",
+					       [VPMU_SOURCE_PERF] = "perf",
+					       [VPMU_SOURCE_CLOCK] = "clock" };
+
+	plan->snapshot = snapshot_open_file(given->restore, error);
+	if (!plan->snapshot)
+		return false;
+
+	const struct snapshot_shape *shape = snapshot_shape(plan->snapshot);
+	g_autofree char *memory = g_strdup_printf("%" PRIu64 "K", shape->memory_size / KIB);
+	g_autofree char *cpus = g_strdup_printf("%u", shape->cpus);
+	struct run_options options = *given;
+
+	plan->saved_pmu = g_strdup(shape->pmu ?: "off");
+	options.arch = given->arch ?: shape->board;
+	options.engine = given->engine ?: shape->engine;
+	options.source =
+		given->source ?: (char *)sources[shape->source_kind % G_N_ELEMENTS(sources)];
+	options.memory = given->memory ?: memory;
+	options.cpus = given->cpus ?: cpus;
+	options.pmu = given->pmu ?: plan->saved_pmu;
+	return plan_machine(&options, plan, error);
+}
+
+bool run_plan_make(const struct run_options *options, struct run_plan *plan, GError **error)
+{
+	uint32_t sandbox_off;
+
 	*plan = (struct run_plan){
-		.config = { .console_in = STDIN_FILENO,
-			    .console_out = STDOUT_FILENO,
-			    .attachments = options->devices.attachments },
-		.files.command_line = options->append,
+		.config = { .console_in = STDIN_FILENO, .console_out = STDOUT_FILENO, .attachments = options->devices.attachments },
+		.has_monitor = options->qmp,
+		.qmp_path = options->qmp,
+		.snapshot_folder = options->snapshot_dir ?:
+					   options->qmp	 ? "." :
+							   NULL,
 	};
 	if (!parse_timeout(options->timeout ?: "0", &plan->timeout_ms, error) ||
-	    !parse_host_wishes(options, &wishes, error) ||
-	    !device_options_parse(&options->devices, error))
+	    !parse_choice("sandbox", options->sandbox, (const char *const[]){ "on", "off", NULL },
+			  &sandbox_off, error) ||
+	    !device_options_parse(&options->devices, error) || !read_files(options, &plan->files, error))
 		return false;
-	if (!options->kernel)
-		return fail_usage(error, "there is no kernel to boot; name one with --kernel FILE");
-	files->kernel = image_read_kernel(options->kernel, error);
-	config->board = files->kernel ? find_board(options->arch, files->kernel, error) : NULL;
-	if (!config->board || !parse_memory(options->memory ?: DEFAULT_MEMORY, config, error) ||
-	    !parse_cpus(options->cpus ?: "1", config, error) ||
-	    !parse_pmu(options->pmu, config, error))
-		return false;
-	if (options->initrd) {
-		files->initrd = image_read_initrd(options->initrd, error);
-		if (!files->initrd)
-			return false;
-	}
-	return host_choose(&wishes, config, &plan->remark, error);
+	plan->sandbox = !sandbox_off;
+	return (options->restore ? plan_restored_machine : plan_machine)(options, plan, error);
+}
+
+void run_plan_clear(struct run_plan *plan)
+{
+	run_plan_drop_files(plan);
+	g_clear_pointer(&plan->snapshot, snapshot_close);
+	g_free(plan->remark);
+	g_free(plan->saved_pmu);
 }
 
 void run_plan_drop_files(struct run_plan *plan)

@@ -4,13 +4,15 @@
 #define TOOLS_RUN_OPTIONS_H
 
 #include "tools/device_options.h"
-#include "vmm/machine.h"
+#include "vmm/monitor/monitor.h"
+#include "vmm/snapshot.h"
 
 struct run_options {
 	char *kernel, *initrd, *append;
 	char *memory, *cpus, *arch;
 	char *engine, *pmu, *source, *rdpmc;
-	char *timeout;
+	char *timeout, *sandbox;
+	char *qmp, *snapshot_dir, *restore;
 	struct device_options devices;
 };
 
@@ -21,11 +23,20 @@ struct run_plan {
 	struct machine_config config;
 	struct boot_files files;
 	uint32_t timeout_ms;
-	char *remark; /* why the host gives less than it might, or NULL; the caller frees it */
+	char *remark;	 /* why the host gives less than it might, or NULL */
+	char *saved_pmu; /* what config.pmu points to, if it came from a snapshot */
+	struct snapshot_reader *snapshot; /* to resume, or NULL */
+	bool awaits_snapshot;		  /* the monitor will be given one */
+	bool sandbox;
+	bool has_monitor;
+	const char *qmp_path;	     /* where the monitor listens, or NULL */
+	const char *snapshot_folder; /* where it may write, or NULL */
 };
 
 /* Checks the options, reads the files and asks the host. The plan borrows from the options. */
 bool run_plan_make(const struct run_options *options, struct run_plan *plan, GError **error);
 void run_plan_drop_files(struct run_plan *plan);
+/* Also after run_plan_make() has failed. */
+void run_plan_clear(struct run_plan *plan);
 
 #endif

@@ -6,8 +6,7 @@
 #ifndef VMM_ENGINE_H
 #define VMM_ENGINE_H
 
-#include <stdint.h>
-
+#include "devices/state.h"
 #include "vmm/error.h"
 
 struct machine;
@@ -22,6 +21,8 @@ struct engine {
 	bool (*create)(struct machine *machine, GError **error);
 	/* Puts the vCPUs at the entry point that the board has loaded. */
 	bool (*reset)(struct machine *machine, GError **error);
+	/* Saves or loads the vCPUs, and whatever of the board the engine holds. */
+	void (*transfer)(struct machine *machine, struct state_stream *stream);
 	/* Runs the guest until machine_should_run() is false. */
 	void (*run)(struct vcpu *vcpu);
 	/* From any thread: makes run look at machine_should_run() soon. */

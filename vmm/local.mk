@@ -1,7 +1,7 @@
 # The VMM, and the pmuvm program on top of it.
-VMM_CFLAGS = $(GLIB_CFLAGS) $(JANSSON_CFLAGS) $(LIBELF_CFLAGS) $(LIBARCHIVE_CFLAGS) $(UNICORN_CFLAGS)
+VMM_CFLAGS = $(GLIB_CFLAGS) $(JANSSON_CFLAGS) $(LIBELF_CFLAGS) $(LIBARCHIVE_CFLAGS) $(SECCOMP_CFLAGS) $(UNICORN_CFLAGS)
 VMM_LIBS = libvmm.la libvpmu-core.la $(GLIB_LIBS) $(JANSSON_LIBS) $(LIBELF_LIBS) \
-	$(LIBARCHIVE_LIBS) $(ZYDIS_LIBS) $(LIBFDT_LIBS) $(UNICORN_LIBS)
+	$(LIBARCHIVE_LIBS) $(ZYDIS_LIBS) $(LIBFDT_LIBS) $(SECCOMP_LIBS) $(ZLIB_LIBS) $(UNICORN_LIBS)
 
 noinst_LTLIBRARIES += libvmm.la
 libvmm_la_CPPFLAGS = $(AM_CPPFLAGS) $(VMM_CFLAGS)
@@ -35,6 +35,7 @@ libvmm_la_SOURCES = \
 	arch/x86/kvm/self_test.c arch/x86/kvm/self_test.h \
 	arch/x86/kvm/self_test_guest.S \
 	arch/x86/kvm/setup.c \
+	arch/x86/kvm/state.c \
 	arch/x86/layout.h \
 	arch/x86/multiboot.h \
 	arch/x86/paging.c arch/x86/paging.h \
@@ -58,9 +59,20 @@ libvmm_la_SOURCES = \
 	vmm/kvm/kvm.h \
 	vmm/kvm/pacer.c vmm/kvm/pacer.h \
 	vmm/kvm/run.c \
+	vmm/kvm/state.c \
 	vmm/kvm/vm.c \
 	vmm/machine.c vmm/machine.h \
+	vmm/machine_state.c \
 	vmm/memory.c vmm/memory.h \
+	vmm/monitor/connection.c \
+	vmm/monitor/control.c \
+	vmm/monitor/dispatch.c \
+	vmm/monitor/internal.h \
+	vmm/monitor/monitor.h \
+	vmm/monitor/stats.c \
+	vmm/run_state.c vmm/run_state.h \
+	vmm/sandbox.c vmm/sandbox.h \
+	vmm/snapshot.c vmm/snapshot.h \
 	vmm/soft/engine.h \
 	vmm/terminal.c vmm/terminal.h \
 	vmm/wiring.c
@@ -75,6 +87,7 @@ libvmm_la_SOURCES += \
 	arch/arm/soft/encodings.h \
 	arch/arm/soft/psci.c \
 	arch/arm/soft/soft.h \
+	arch/arm/soft/state.c \
 	arch/arm/soft/sysregs.c \
 	arch/arm/soft/timer.c \
 	arch/arm/soft/unicorn.c arch/arm/soft/unicorn.h \
@@ -87,6 +100,7 @@ libvmm_la_SOURCES += \
 	arch/x86/soft/msr.c \
 	arch/x86/soft/repeat.c \
 	arch/x86/soft/soft.h \
+	arch/x86/soft/state.c \
 	arch/x86/soft/unicorn.c arch/x86/soft/unicorn.h \
 	vmm/soft/arch.h \
 	vmm/soft/blocks.c \
@@ -98,6 +112,7 @@ libvmm_la_SOURCES += \
 	vmm/soft/scheduler.c \
 	vmm/soft/simulation.c vmm/soft/simulation.h \
 	vmm/soft/soft.h \
+	vmm/soft/state.c \
 	vmm/soft/tlb.c
 endif
 
@@ -120,6 +135,7 @@ pmuvm_SOURCES = \
 	tools/commands.h \
 	tools/device_options.c tools/device_options.h \
 	tools/host.c tools/host.h \
+	tools/launch.c tools/launch.h \
 	tools/main.c \
 	tools/probe.c \
 	tools/probe_cpuid.c tools/probe_cpuid.h \

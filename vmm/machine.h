@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * One virtual machine. The main thread calls machine_new(), machine_boot(), machine_run() and
- * machine_free(), in that order. Each vCPU has a thread, unless the engine wants one for all.
+ * One virtual machine. The main thread calls machine_new(), machine_boot() or snapshot_load(),
+ * machine_run() and machine_free(), in that order. Each vCPU has a thread, unless the engine wants
+ * one for all.
  */
 #ifndef VMM_MACHINE_H
 #define VMM_MACHINE_H
@@ -33,6 +34,11 @@ struct machine_config {
 				   NULL */
 	int console_in;		/* descriptors; -1 for none */
 	int console_out;
+
+	/* For a machine that a monitor rules. */
+	bool starts_paused;
+	bool reboots;	     /* the guest's reset boots it again, and does not stop it */
+	bool outlives_guest; /* the guest's power-off only pauses it */
 };
 
 enum stop_reason {
@@ -64,6 +70,19 @@ struct vcpu {
 	void *engine_data;
 };
 
+struct vcpu_errand {
+	struct vcpu *vcpu; /* NULL once it is done */
+	void (*work)(struct vcpu *vcpu, void *opaque);
+	void *opaque;
+};
+
+/* Told on the main thread when the machine stops, or goes on after the guest's power-off or reset.
+ */
+struct machine_observer {
+	void (*stopped)(void *opaque, enum stop_reason reason);
+	void *opaque;
+};
+
 struct machine {
 	struct machine_config config;
 	struct guest_memory memory;
@@ -71,7 +90,16 @@ struct machine {
 	void *engine_data;
 	void *board_data;
 
+	/* The main thread's. */
+	const struct boot_files
+		*boot_files; /* set before the first boot, if there may be another */
+	struct machine_observer observer;
+	bool powered_off;
+	bool awaits_snapshot;
+
 	GMutex device_lock;
+	bool devices_running;
+	struct device *power_button; /* or NULL */
 	GPtrArray *devices;
 	struct bus ports;
 	struct bus mmio;
@@ -82,6 +110,9 @@ struct machine {
 	_Atomic enum run_state state;
 	uint32_t threads;
 	uint32_t parked_threads;
+	struct vcpu_errand errand;
+	bool ending;
+	atomic_bool guest_has_asked; /* for what `stop` says, and the main loop has yet to answer */
 	struct machine_stop stop;
 	GError *error;
 	GHashTable *notices_given;
@@ -94,6 +125,18 @@ bool machine_boot(struct machine *machine, const struct boot_files *files, GErro
 bool machine_run(struct machine *machine, uint32_t timeout_ms, struct machine_stop *stop,
 		 GError **error);
 void machine_free(struct machine *machine);
+
+/* From the main loop. When a pause returns, nothing runs; it says whether anything did. */
+bool machine_pause(struct machine *machine);
+void machine_resume(struct machine *machine);
+
+/* While paused: does the work for each vCPU in turn, on that vCPU's thread. */
+void machine_on_vcpus(struct machine *machine, void (*work)(struct vcpu *vcpu, void *opaque),
+		      void *opaque);
+/* While paused: saves or loads all but RAM, which must be loaded first. */
+void machine_transfer(struct machine *machine, struct state_stream *stream);
+/* False if the board has none. */
+bool machine_press_power_button(struct machine *machine);
 
 /* From any thread. The first reason stands. */
 void machine_stop(struct machine *machine, enum stop_reason reason, int status);

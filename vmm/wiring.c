@@ -54,6 +54,15 @@ struct power_switch machine_power_switch(struct machine *machine)
 	return (struct power_switch){ power_off, power_reset, machine };
 }
 
+bool machine_press_power_button(struct machine *machine)
+{
+	g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&machine->device_lock);
+
+	if (machine->power_button)
+		machine->power_button->ops->press(machine->power_button);
+	return machine->power_button;
+}
+
 uint64_t machine_bus_read(struct machine *machine, const struct bus *bus, uint64_t address,
 			  uint32_t size)
 {

@@ -34,6 +34,7 @@ struct vpmu_counter {
 };
 
 struct vpmu_bank {
+	uint64_t totals[VPMU_EVENT_COUNT];
 	struct vpmu_source *source;
 	struct vpmu_bank *next; /* on the same source */
 	uint64_t dividers;	/* the counters that have one; the model sets this */
@@ -76,6 +77,8 @@ bool vpmu_counter_add_slowly(struct vpmu_counter *counter, uint64_t n);
 /* Returns whether the counter overflowed. That takes effect at the next vpmu_bank_report(). */
 static inline bool vpmu_counter_add(struct vpmu_counter *counter, uint64_t n)
 {
+	if (counter->selector.event < VPMU_EVENT_COUNT)
+		counter->bank->totals[counter->selector.event] += n;
 	if (n > vpmu_counter_room(counter) || counter->selector.divider_shift)
 		return vpmu_counter_add_slowly(counter, n);
 	counter->value += n;

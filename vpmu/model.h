@@ -29,6 +29,9 @@ struct vpmu {
 	size_t state_words; /* those in use: the model's number, unless its `init` adds to it */
 	struct vpmu_bank bank;
 	struct vpmu_ring ring;
+
+	uint64_t accesses, interrupts;
+	bool interrupt_level; /* as last reported */
 };
 
 /* A register, or a numbered family of them. A handler that is NULL faults. */

@@ -122,6 +122,7 @@ enum vpmu_access vpmu_read(struct vpmu *pmu, uint32_t reg, uint64_t *value)
 	const struct vpmu_register *row = find_register(pmu, reg, &index);
 	enum vpmu_access access;
 
+	pmu->accesses++;
 	if (!row || !row->read)
 		return refuse(pmu, reg);
 	access = check_privilege(pmu, row->user_read);
@@ -138,6 +139,7 @@ enum vpmu_access vpmu_write(struct vpmu *pmu, uint32_t reg, uint64_t value)
 	const struct vpmu_register *row = find_register(pmu, reg, &index);
 	enum vpmu_access access;
 
+	pmu->accesses++;
 	if (!row || !row->write)
 		return refuse(pmu, reg);
 	access = check_privilege(pmu, row->user_write);
@@ -149,25 +151,44 @@ enum vpmu_access vpmu_write(struct vpmu *pmu, uint32_t reg, uint64_t value)
 	return VPMU_ACCESS_OK;
 }
 
-static bool name_matches(const char *pattern, unsigned int index, const char *name)
+#define MAX_NAME 64
+
+static const char *name_of(const struct vpmu_register *row, unsigned int index,
+			   char buffer[MAX_NAME])
 {
-	const char *mark = strchr(pattern, '#');
-	char full[64];
+	const char *mark = strchr(row->name, '#');
 
 	if (!mark)
-		return !strcasecmp(pattern, name);
-	(void)snprintf(full, sizeof(full), "%.*s%u%s", (int)(mark - pattern), pattern, index,
+		return row->name;
+	(void)snprintf(buffer, MAX_NAME, "%.*s%u%s", (int)(mark - row->name), row->name, index,
 		       mark + 1);
-	return !strcasecmp(full, name);
+	return buffer;
+}
+
+void vpmu_list_registers(struct vpmu *pmu, vpmu_register_visitor *visit, void *opaque)
+{
+	char name[MAX_NAME];
+
+	for (size_t i = 0; i < pmu->model->register_count; i++) {
+		const struct vpmu_register *row = &pmu->model->registers[i];
+
+		for (unsigned int n = 0; row->read && n < row_count(row); n++)
+			if (!row->present || row->present(pmu, row->first_index + n))
+				visit(opaque, name_of(row, n, name),
+				      row->first + n * row_stride(row),
+				      row->read(pmu, row->first_index + n));
+	}
+	vpmu_source_settle(pmu->bank.source);
 }
 
 bool vpmu_register_number(const struct vpmu *pmu, const char *name, uint32_t *reg)
 {
+	char full[MAX_NAME];
 	for (size_t i = 0; i < pmu->model->register_count; i++) {
 		const struct vpmu_register *row = &pmu->model->registers[i];
 
 		for (unsigned int index = 0; index < row_count(row); index++) {
-			if (name_matches(row->name, index, name)) {
+			if (!strcasecmp(name_of(row, index, full), name)) {
 				*reg = row->first + index * row_stride(row);
 				return true;
 			}
@@ -180,6 +201,7 @@ enum vpmu_access vpmu_rdpmc(struct vpmu *pmu, uint32_t index, uint64_t *value)
 {
 	unsigned int counter;
 
+	pmu->accesses++;
 	if (!pmu->model->rdpmc || !pmu->model->rdpmc(pmu, index, &counter))
 		return VPMU_ACCESS_FAULT;
 	*value = vpmu_bank_read(&pmu->bank, counter);
@@ -195,5 +217,24 @@ void vpmu_cpuid(const struct vpmu *pmu, uint32_t leaf, uint32_t subleaf, uint32_
 
 bool vpmu_interrupt(struct vpmu *pmu)
 {
-	return pmu->model->interrupt(pmu);
+	const bool level = pmu->model->interrupt(pmu);
+
+	pmu->interrupts += level && !pmu->interrupt_level;
+	pmu->interrupt_level = level;
+	return level;
+}
+
+uint64_t vpmu_total(const struct vpmu *pmu, enum vpmu_event event)
+{
+	return (unsigned int)event < VPMU_EVENT_COUNT ? pmu->bank.totals[event] : 0;
+}
+
+uint64_t vpmu_accesses(const struct vpmu *pmu)
+{
+	return pmu->accesses;
+}
+
+uint64_t vpmu_interrupts_raised(const struct vpmu *pmu)
+{
+	return pmu->interrupts;
 }

@@ -287,6 +287,18 @@ VPMU_API uint64_t vpmu_arm_id(const struct vpmu *pmu, uint32_t reg, uint64_t val
 /* x86: whether an interrupt was raised since the last call. Others: the line's level now. */
 VPMU_API bool vpmu_interrupt(struct vpmu *pmu);
 
+/*
+ * Statistics since vpmu_create(), which no reset or restore changes: the events that the guest's
+ * counters have taken in, summed over the counters; its register accesses; and its interrupts.
+ */
+VPMU_API uint64_t vpmu_total(const struct vpmu *pmu, enum vpmu_event event);
+VPMU_API uint64_t vpmu_accesses(const struct vpmu *pmu);
+VPMU_API uint64_t vpmu_interrupts_raised(const struct vpmu *pmu);
+
+/* Shows each register that the guest's kernel could read, with its value. That is no access. */
+typedef void vpmu_register_visitor(void *opaque, const char *name, uint32_t reg, uint64_t value);
+VPMU_API void vpmu_list_registers(struct vpmu *pmu, vpmu_register_visitor *visit, void *opaque);
+
 /* The VPMU_BRANCHES_ bits that the PMU offers its guest; 0 if it has no branch records. */
 VPMU_API uint64_t vpmu_branches_features(const struct vpmu *pmu);
 

@@ -39,7 +39,8 @@ static void create(struct machine *machine)
 	machine_add_device(
 		machine, ports, PORT_COM1, UART16550_SIZE,
 		uart16550_new(console_line(machine->console), machine_irq_line(machine, IRQ_COM1)));
-	machine_add_device(machine, ports, PORT_ACPI_PM, ACPI_PM_SIZE, acpi_pm_new(power));
+	machine->power_button = acpi_pm_new(power, machine_irq_line(machine, IRQ_SCI));
+	machine_add_device(machine, ports, PORT_ACPI_PM, ACPI_PM_SIZE, machine->power_button);
 	machine_add_device(machine, ports, PORT_FW_CFG, FW_CFG_SIZE,
 			   fw_cfg_new(machine->config.cpus, machine->memory.regions[0].size));
 	machine_add_device(machine, ports, PORT_DEBUG_EXIT, sizeof(uint32_t),

@@ -29,6 +29,7 @@ struct kvm_vm {
 	size_t run_size;
 	GMutex exclusive_lock;
 	atomic_bool exclusive_wanted;
+	GByteArray *power_on_state; /* only if the machine can reboot */
 	void *arch;
 };
 
@@ -54,6 +55,11 @@ struct kvm_arch {
 	bool (*create_vm)(struct kvm_vm *vm, GError **error);
 	bool (*create_cpu)(struct kvm_cpu *cpu, GError **error);
 	bool (*reset_cpu)(struct kvm_cpu *cpu, GError **error);
+
+	void (*transfer_vm)(struct kvm_vm *vm, struct state_stream *stream);
+	void (*transfer_cpu)(struct kvm_cpu *cpu, struct state_stream *stream);
+	/* On the vCPU's thread, as it starts to run and as it pauses. */
+	void (*set_running)(struct kvm_cpu *cpu, bool running);
 
 	/* Looks at every exit first. False if it is not its to handle. */
 	bool (*handle_exit)(struct kvm_cpu *cpu);
@@ -99,6 +105,13 @@ void kvm_cpu_end_steps(struct kvm_cpu *cpu);
 /* Between these two, no other vCPU runs guest code. */
 void kvm_begin_exclusive(struct kvm_cpu *cpu);
 void kvm_end_exclusive(struct kvm_cpu *cpu);
+
+/* state.c */
+void kvm_transfer(struct machine *machine, struct state_stream *stream);
+void kvm_transfer_struct(struct state_stream *stream, int fd, unsigned long get, unsigned long set,
+			 void *data, size_t size);
+/* Notes the VM's state the first time, and puts that back every later time. */
+bool kvm_return_to_power_on(struct kvm_vm *vm, GError **error);
 
 #define KVM_KICK_SIGNAL SIGIO
 void kvm_install_kick_handler(void);

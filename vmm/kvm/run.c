@@ -219,12 +219,29 @@ static void handle_exit(struct kvm_cpu *cpu)
 	}
 }
 
+/* KVM's state is whole only once it has finished the instruction that last exited. */
+static void prepare_to_pause(struct kvm_cpu *cpu)
+{
+	struct machine *machine = cpu->vm->machine;
+
+	if (cpu->exit_pending)
+		handle_exit(cpu);
+	cpu->exit_pending = false;
+	do {
+		kvm_cpu_complete(cpu);
+		if (cpu->run->exit_reason != KVM_EXIT_INTR)
+			handle_exit(cpu);
+	} while (cpu->run->exit_reason != KVM_EXIT_INTR && machine->state != RUN_STATE_STOPPED);
+	arch_of(cpu)->set_running(cpu, false);
+}
+
 void kvm_cpu_run(struct vcpu *vcpu)
 {
 	struct kvm_cpu *cpu = vcpu->engine_data;
 
 	this_threads_run = cpu->run;
 	pmi_pacer_start(&cpu->pacer, KVM_KICK_SIGNAL);
+	arch_of(cpu)->set_running(cpu, true);
 	while (machine_should_run(vcpu->machine)) {
 		kvm_cpu_enter_shared(cpu);
 		do {
@@ -232,6 +249,8 @@ void kvm_cpu_run(struct vcpu *vcpu)
 			handle_exit(cpu);
 		} while (cpu->exit_pending && machine_should_run(vcpu->machine));
 	}
+	if (vcpu->machine->state != RUN_STATE_STOPPED)
+		prepare_to_pause(cpu);
 	pmi_pacer_stop(&cpu->pacer);
 	this_threads_run = NULL;
 }

@@ -107,6 +107,8 @@ static bool create(struct machine *machine, GError **error)
 
 static bool reset(struct machine *machine, GError **error)
 {
+	if (!kvm_return_to_power_on(machine->engine_data, error))
+		return false;
 	for (uint32_t i = 0; i < machine->config.cpus; i++)
 		if (!machine->config.board->kvm->reset_cpu(machine->vcpus[i].engine_data, error))
 			return false;
@@ -141,6 +143,7 @@ static void destroy(struct machine *machine)
 		close(vm->fd);
 	if (vm->system_fd >= 0)
 		close(vm->system_fd);
+	g_clear_pointer(&vm->power_on_state, g_byte_array_unref);
 	g_free(vm->arch);
 	g_free(vm);
 }
@@ -150,6 +153,7 @@ const struct engine kvm_engine = {
 	.signal = KVM_KICK_SIGNAL,
 	.create = create,
 	.reset = reset,
+	.transfer = kvm_transfer,
 	.run = kvm_cpu_run,
 	.kick = kvm_cpu_kick,
 	.set_irq = set_irq,

@@ -69,6 +69,7 @@ struct soft_arch {
 	/* Checks Unicorn. Sets the engine's and the vCPUs' `arch` to what g_free() releases. */
 	bool (*create)(struct soft *soft, GError **error);
 	void (*reset)(struct soft *soft);
+	void (*transfer_cpu)(struct soft *soft, struct state_stream *stream);
 
 	uint64_t (*pc)(const struct soft *soft);	    /* as block hooks see it */
 	uint64_t (*start_address)(const struct soft *soft); /* as uc_emu_start() takes it */

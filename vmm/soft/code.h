@@ -113,6 +113,8 @@ bool soft_tlb_fill(uc_engine *uc, uint64_t address, uc_mem_type type, uc_tlb_ent
 		   void *soft);
 /* Where the running code's address is in RAM, and its page. NULL if it is not known as code. */
 const uint8_t *soft_code_at(struct soft *soft, uint64_t address, const struct ram_page **page);
+/* Drops the translations of a range of RAM that a device has written. */
+void soft_forget_range(struct soft *soft, uint64_t address, uint64_t size);
 /* Writes to RAM behind Unicorn's back, within one page. False if it is not RAM. */
 bool soft_write_physical(struct soft *soft, uint64_t address, const void *data, size_t size);
 

@@ -71,6 +71,7 @@ static bool create(struct machine *machine, GError **error)
 	soft->ops = machine->config.board->soft;
 	soft->cpus = g_new0(struct soft_cpu, machine->config.cpus);
 	soft->cpu = soft->cpus;
+	soft->dma_writes = g_array_new(FALSE, FALSE, sizeof(struct dma_write));
 	g_mutex_init(&soft->idle_lock);
 	g_cond_init(&soft->idle_ended);
 	for (uint32_t i = 0; i < machine->config.cpus; i++) {
@@ -93,7 +94,7 @@ static bool create(struct machine *machine, GError **error)
 	return soft_add_hooks(soft) || soft_fail_internals(error, "a hook");
 }
 
-static bool reset(struct machine *machine, GError **error)
+bool soft_reset(struct machine *machine, GError **error)
 {
 	struct soft *soft = machine->engine_data;
 
@@ -103,6 +104,7 @@ static bool reset(struct machine *machine, GError **error)
 		soft->cpus[i].waiting = i != 0;
 	}
 	soft->cpu = soft->cpus;
+	soft->clock = soft->turn_ends = 0;
 	soft->ops->reset(soft);
 	if (soft->code.last_code)
 		soft_blocks_flush(soft);
@@ -121,6 +123,7 @@ static void destroy(struct machine *machine)
 	g_clear_pointer(&soft->reset_context, uc_context_free);
 	g_clear_pointer(&soft->uc, uc_close);
 	soft_blocks_clear(soft);
+	g_array_unref(soft->dma_writes);
 	g_free(soft->arch);
 	g_free(soft->cpus);
 	g_aligned_free(soft);
@@ -130,7 +133,9 @@ const struct engine soft_engine = {
 	.name = "soft",
 	.one_thread = true,
 	.create = create,
-	.reset = reset,
+	.reset = soft_reset,
+	.transfer = soft_transfer,
+	.dma_written = soft_dma_written,
 	.run = soft_run,
 	.kick = soft_kick,
 	.set_irq = soft_set_irq,

@@ -13,6 +13,9 @@
 
 #define NS_PER_US 1000
 
+/* Past this, the writes count as one that covers all of memory. */
+#define MAX_DMA_WRITES 65536
+
 void soft_kick(struct vcpu *vcpu)
 {
 	struct soft *soft = vcpu->machine->engine_data;
@@ -54,6 +57,35 @@ static void apply_irq_changes(struct soft *soft)
 		}
 		soft->ops->set_irq(soft, number, soft->irq_levels >> number & 1);
 	}
+}
+
+void soft_dma_written(struct machine *machine, uint64_t address, uint64_t size)
+{
+	struct soft *soft = machine->engine_data;
+	const struct dma_write write = { address, size };
+
+	if (soft->dma_writes->len < MAX_DMA_WRITES)
+		g_array_append_val(soft->dma_writes, write);
+	soft->has_dma_writes = true;
+}
+
+static void apply_dma_writes(struct soft *soft)
+{
+	if (!soft->has_dma_writes)
+		return;
+
+	g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&soft->machine->device_lock);
+
+	if (soft->dma_writes->len == MAX_DMA_WRITES)
+		soft_blocks_flush(soft);
+	for (guint i = 0; i < soft->dma_writes->len; i++) {
+		const struct dma_write *write =
+			&g_array_index(soft->dma_writes, struct dma_write, i);
+
+		soft_forget_range(soft, write->address, write->size);
+	}
+	g_array_set_size(soft->dma_writes, 0);
+	soft->has_dma_writes = false;
 }
 
 uint64_t soft_bus_read(struct soft *soft, const struct bus *bus, uint64_t address, uint32_t size)
@@ -127,13 +159,12 @@ static bool can_run(const struct soft *soft, const struct soft_cpu *cpu)
 	return !cpu->waiting || soft->ops->wakes(cpu);
 }
 
-static void switch_to(struct soft *soft, struct soft_cpu *cpu)
+void soft_switch_to(struct soft *soft, struct soft_cpu *cpu)
 {
 	uc_context_save(soft->uc, soft->cpu->context);
 	uc_context_restore(soft->uc, cpu->context);
 	soft_tlb_flush(soft);
 	soft->cpu = cpu;
-	soft_settle(soft);
 }
 
 /* False if every vCPU is waiting. */
@@ -148,8 +179,10 @@ static bool choose_cpu(struct soft *soft)
 
 		if (!can_run(soft, next))
 			continue;
-		if (next != soft->cpu)
-			switch_to(soft, next);
+		if (next != soft->cpu) {
+			soft_switch_to(soft, next);
+			soft_settle(soft);
+		}
 		soft->turn_ends = soft->clock + TURN_CYCLES;
 		return true;
 	}
@@ -163,6 +196,7 @@ void soft_run(struct vcpu *vcpu)
 	soft_settle(soft);
 	while (machine_should_run(soft->machine)) {
 		apply_irq_changes(soft);
+		apply_dma_writes(soft);
 
 		const uint64_t timer = run_timers(soft);
 

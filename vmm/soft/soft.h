@@ -46,6 +46,10 @@ struct soft_cut {
 	bool temporary; /* to be mended once the block has run */
 };
 
+struct dma_write {
+	uint64_t address, size;
+};
+
 struct soft {
 	/* What the block hook's fast path uses. */
 	int32_t left;  /* cycles of the budget */
@@ -93,6 +97,8 @@ struct soft {
 	int64_t wall_at_zero; /* the host's time, in microseconds, at which the clock would read 0
 			       */
 	_Atomic uint64_t irq_levels, irq_rises, irq_changes;
+	GArray *dma_writes; /* of struct dma_write, under the device lock */
+	atomic_bool has_dma_writes;
 	GMutex idle_lock;
 	GCond idle_ended;
 
@@ -145,8 +151,19 @@ bool soft_add_hooks(struct soft *soft);
 /* Runs the vCPU until something happens that the scheduler may care about. */
 void soft_execute(struct soft *soft);
 
+/* engine.c */
+bool soft_reset(struct machine *machine, GError **error);
+
+/* state.c */
+void soft_transfer(struct machine *machine, struct state_stream *stream);
+/* For architectures: registers of the running vCPU with consecutive numbers in Unicorn. */
+void soft_transfer_registers(struct soft *soft, struct state_stream *stream, int first, int count,
+			     size_t size);
+
 /* scheduler.c */
 void soft_run(struct vcpu *vcpu);
+void soft_switch_to(struct soft *soft, struct soft_cpu *cpu);
+void soft_dma_written(struct machine *machine, uint64_t address, uint64_t size);
 void soft_kick(struct vcpu *vcpu);
 void soft_set_irq(struct machine *machine, uint32_t number, bool level);
 /* The guest is spinning: lets time pass, and another vCPU run. */

@@ -39,14 +39,24 @@ static void forget_code(struct soft *soft, struct ram_page *page, uint64_t physi
 	drop_translations(soft, align_down(physical, GUEST_PAGE_SIZE), GUEST_PAGE_SIZE);
 }
 
+void soft_forget_range(struct soft *soft, uint64_t address, uint64_t size)
+{
+	for (uint64_t page = align_down(address, GUEST_PAGE_SIZE); page < address + size;
+	     page += GUEST_PAGE_SIZE) {
+		const uint8_t *host = guest_memory_at(&soft->machine->memory, page, 1);
+
+		if (host && ram_page_at(soft, host)->code)
+			forget_code(soft, ram_page_at(soft, host), page);
+	}
+}
+
 bool soft_write_physical(struct soft *soft, uint64_t address, const void *data, size_t size)
 {
 	uint8_t *host = guest_memory_at(&soft->machine->memory, address, size);
 
 	if (!host)
 		return false;
-	if (ram_page_at(soft, host)->code)
-		forget_code(soft, ram_page_at(soft, host), address);
+	soft_forget_range(soft, address, size);
 	memcpy(host, data, size);
 	return true;
 }

@@ -62,6 +62,7 @@ static inline bool arm_in_el0(const struct soft *soft)
 /* cpu.c: the part of a soft_arch that both execution states share. */
 bool arm_create(struct soft *soft, GError **error);
 void arm_reset(struct soft *soft);
+void arm_transfer_cpu(struct soft *soft, struct state_stream *stream); /* state.c */
 enum vpmu_mode arm_mode(const struct soft *soft);
 enum soft_interrupt arm_interrupt(const struct soft *soft);
 void arm_take_interrupt(struct soft *soft);
@@ -70,8 +71,9 @@ void arm_set_pmu_interrupt(struct soft_cpu *cpu, bool level);
 void arm_set_irq(struct soft *soft, uint32_t number, bool level);
 #define ARM_SHARED_OPS                                                                            \
 	.events = VPMU_EVENT_BIT(VPMU_EVENT_COUNT) - 1, .create = arm_create, .reset = arm_reset, \
-	.mode = arm_mode, .interrupt = arm_interrupt, .take_interrupt = arm_take_interrupt,       \
-	.wakes = arm_wakes, .set_pmu_interrupt = arm_set_pmu_interrupt, .set_irq = arm_set_irq,   \
+	.transfer_cpu = arm_transfer_cpu, .mode = arm_mode, .interrupt = arm_interrupt,           \
+	.take_interrupt = arm_take_interrupt, .wakes = arm_wakes,                                 \
+	.set_pmu_interrupt = arm_set_pmu_interrupt, .set_irq = arm_set_irq,                       \
 	.run_timers = arm_run_timers
 
 /* On failure, `status` is the fault's status code. */
@@ -92,6 +94,8 @@ void arm32_decode(const struct soft *soft, const uint8_t *code, size_t size, boo
 
 /* sysregs.c. A register has its AArch64 number, or a CP15 one. */
 bool arm_traps_register(uint32_t number);
+/* Gives Unicorn the running vCPU's paging registers, after they were loaded. */
+void arm_reload_paging(struct soft *soft);
 enum vpmu_access arm_access_register(struct soft *soft, uint32_t number, bool is_write,
 				     uint64_t *value);
 

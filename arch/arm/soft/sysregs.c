@@ -97,6 +97,24 @@ static void write_paging(struct soft *soft, uint32_t number, uint64_t *field, ui
 	soft_tlb_flush(soft);
 }
 
+static uint64_t *paging_field(const struct soft *soft, const struct row *row)
+{
+	return G_STRUCT_MEMBER_P(&arm_cpu(soft->cpu)->paging, row->value);
+}
+
+void arm_reload_paging(struct soft *soft)
+{
+	for (const struct row *row = rows; row < rows + G_N_ELEMENTS(rows); row++) {
+		const uint32_t number = arm_soft(soft)->is_64bit ? row->a64 : row->a32;
+
+		if (row->kind == PAGING && number != NO_ENCODING) {
+			uint64_t *field = paging_field(soft, row);
+
+			write_paging(soft, number, field, *field);
+		}
+	}
+}
+
 static uint64_t debug_features(const struct soft *soft, uint32_t number)
 {
 	const struct arm_soft *arm = arm_soft(soft);
@@ -118,7 +136,7 @@ enum vpmu_access arm_access_register(struct soft *soft, uint32_t number, bool is
 	if (arm_in_el0(soft) || (is_write && row->kind != PAGING))
 		return VPMU_ACCESS_FAULT;
 	if (row->kind == PAGING) {
-		uint64_t *field = G_STRUCT_MEMBER_P(&arm_cpu(soft->cpu)->paging, row->value);
+		uint64_t *field = paging_field(soft, row);
 
 		if (is_write)
 			write_paging(soft, number, field, *value);

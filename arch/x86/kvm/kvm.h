@@ -31,6 +31,10 @@ bool x86_kvm_create_vm(struct kvm_vm *vm, GError **error);
 bool x86_kvm_create_cpu(struct kvm_cpu *cpu, GError **error);
 bool x86_kvm_reset_cpu(struct kvm_cpu *cpu, GError **error);
 
+/* state.c */
+void x86_kvm_transfer_vm(struct kvm_vm *vm, struct state_stream *stream);
+void x86_kvm_transfer_cpu(struct kvm_cpu *cpu, struct state_stream *stream);
+
 /* self_test.c */
 bool x86_kvm_self_test(enum rdpmc_method rdpmc, struct kvm_abilities *abilities, GError **error);
 bool x86_kvm_self_test_branches(GError **error);

@@ -34,10 +34,14 @@ struct rdpmc_catch {
 	size_t gate_size; /* the part of the gate that lies in its first page */
 	uint64_t handler;
 	struct rdpmc_patch *patch;
+	bool suspended;
 };
 
 /* Arms the catch, or moves it to where the handler now is. Cheap while nothing has changed. */
 void rdpmc_follow_idt(struct kvm_cpu *cpu);
+
+/* A paused guest has its own code back, so that a snapshot or a reboot finds no patch. */
+void rdpmc_set_running(struct kvm_cpu *cpu, bool running);
 
 /* False if the exit has nothing to do with the catch. */
 bool rdpmc_handle_exit(struct kvm_cpu *cpu);

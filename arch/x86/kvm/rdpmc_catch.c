@@ -90,6 +90,14 @@ static void move_breakpoint(struct kvm_cpu *cpu)
 	x86_debug_resume(cpu);
 }
 
+static void move_catch(struct kvm_cpu *cpu)
+{
+	if (uses_breakpoint(cpu))
+		move_breakpoint(cpu);
+	else
+		move_patch(cpu);
+}
+
 static bool is_current(const struct rdpmc_catch *catch, const struct kvm_sregs *sregs)
 {
 	return catch->gate && catch->idt_base == sregs->idt.base &&
@@ -121,10 +129,23 @@ void rdpmc_follow_idt(struct kvm_cpu *cpu)
 	catch->idt_base = sregs->idt.base;
 	catch->gate_copy = gate;
 	catch->gate_size = MIN(sizeof(gate), GUEST_PAGE_SIZE - (address & GUEST_PAGE_OFFSET));
-	if (uses_breakpoint(cpu))
-		move_breakpoint(cpu);
-	else
-		move_patch(cpu);
+	move_catch(cpu);
+}
+
+void rdpmc_set_running(struct kvm_cpu *cpu, bool running)
+{
+	struct rdpmc_catch *catch = &x86_kvm_cpu(cpu)->catch;
+
+	/* The registers in kvm_run are from before the pause. */
+	x86_kvm_cpu(cpu)->fresh = 0;
+	if (running && catch->suspended)
+		rdpmc_follow_idt(cpu);
+	catch->suspended = !running && catch->handler;
+	if (!catch->suspended)
+		return;
+	catch->handler = 0;
+	catch->gate = NULL;
+	move_catch(cpu);
 }
 
 /* Runs the handler's first instructions, with the catch out of the way, until they are behind. */

@@ -120,8 +120,11 @@ static void reset(struct soft *soft)
 	const struct x86_entry *entry = x86_entry_of(soft->machine);
 	struct x86_registers *regs = x86_regs(soft);
 
-	for (uint32_t i = 0; i < soft->machine->config.cpus; i++)
+	for (uint32_t i = 0; i < soft->machine->config.cpus; i++) {
 		lapic_reset(x86_lapic(&soft->cpus[i]), i);
+		*x86_cpu(&soft->cpus[i]) =
+			(struct x86_soft_cpu){ .is_amd = x86_is_amd(soft->cpus[i].vcpu) };
+	}
 	start_at(soft, entry, BOOT_CS, BOOT_DS, DESCRIPTOR_DATA);
 	regs->gdt = (struct x86_segment){ .base = BOOT_GDT_ADDRESS, .limit = BOOT_GDT_LIMIT };
 	regs->gprs[RAX] = entry->rax;
@@ -240,6 +243,7 @@ const struct soft_arch x86_soft_arch = {
 	.events = VPMU_EVENT_BIT(VPMU_EVENT_EXCEPTIONS) - 1,
 	.create = create,
 	.reset = reset,
+	.transfer_cpu = x86_soft_transfer_cpu,
 	.pc = x86_pc,
 	.start_address = start_address,
 	.mode = mode,

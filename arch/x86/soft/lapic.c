@@ -102,6 +102,16 @@ void lapic_reset(struct lapic *lapic, uint32_t id)
 	initialize(lapic);
 }
 
+void lapic_transfer(struct lapic *lapic, struct state_stream *stream)
+{
+	G_STATIC_ASSERT(offsetof(struct lapic, nmi_pending) == 176);
+	state_bytes(stream, lapic, offsetof(struct lapic, nmi_pending));
+	state_flag(stream, &lapic->nmi_pending);
+	state_flag(stream, &lapic->awaits_sipi);
+	state_flag(stream, &lapic->sipi_pending);
+	state_field(stream, lapic->sipi_vector);
+}
+
 static void accept(struct lapic *lapic, uint32_t command)
 {
 	const uint8_t vector = command & LVT_VECTOR;

@@ -4,8 +4,7 @@
 #ifndef ARCH_X86_SOFT_LAPIC_H
 #define ARCH_X86_SOFT_LAPIC_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "devices/state.h"
 
 #define LAPIC_SIZE 0x1000
 
@@ -52,6 +51,7 @@ struct lapic {
 };
 
 void lapic_reset(struct lapic *lapic, uint32_t id);
+void lapic_transfer(struct lapic *lapic, struct state_stream *stream);
 void apic_bus_send(const struct apic_bus *bus, struct apic_message message);
 
 /* By the register's offset in xAPIC mode. False if the access would fault in x2APIC mode. */

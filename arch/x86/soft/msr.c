@@ -57,11 +57,27 @@ static const uint32_t stored_msrs[] = {
 	MSR_KVM_SYSTEM_TIME_NEW,
 	MSR_IA32_SPEC_CTRL,
 };
-G_STATIC_ASSERT(G_N_ELEMENTS(stored_msrs) == X86_STORED_MSRS);
+G_STATIC_ASSERT(G_N_ELEMENTS(stored_msrs) <= X86_STORED_MSRS);
+
+const uint32_t x86_unicorn_msrs[] = {
+	MSR_FS_BASE,
+	MSR_GS_BASE,
+	MSR_KERNEL_GS_BASE,
+	MSR_STAR,
+	MSR_LSTAR,
+	MSR_CSTAR,
+	MSR_SFMASK,
+	MSR_EFER,
+	MSR_IA32_SYSENTER_CS,
+	MSR_IA32_SYSENTER_ESP,
+	MSR_IA32_SYSENTER_EIP,
+	MSR_IA32_PAT,
+	0,
+};
 
 static uint64_t *find_stored(const struct soft *soft, uint32_t index)
 {
-	for (size_t i = 0; i < X86_STORED_MSRS; i++)
+	for (size_t i = 0; i < G_N_ELEMENTS(stored_msrs); i++)
 		if (stored_msrs[i] == index)
 			return &x86_cpu(soft->cpu)->stored_msrs[i];
 	return NULL;
@@ -76,8 +92,11 @@ static bool holds_address(uint32_t index)
 
 static bool is_unicorns(uint32_t index)
 {
-	return holds_address(index) || index == MSR_STAR || index == MSR_SFMASK ||
-	       index == MSR_IA32_SYSENTER_CS || index == MSR_IA32_PAT || index == MSR_EFER;
+	const uint32_t *known = x86_unicorn_msrs;
+
+	while (*known && *known != index)
+		known++;
+	return *known;
 }
 
 static bool is_x2apic_register(const struct soft *soft, uint32_t index)

@@ -8,7 +8,7 @@
 #include "arch/x86/soft/lapic.h"
 #include "arch/x86/soft/unicorn.h"
 
-#define X86_STORED_MSRS 13
+#define X86_STORED_MSRS 24 /* with room for more, since snapshots hold them all */
 
 struct x86_soft_cpu {
 	uint64_t efer; /* but for LMA, which Unicorn keeps */
@@ -104,7 +104,12 @@ void x86_soft_after_system(struct soft *soft, uint32_t operation);
 bool x86_soft_repeat_is_done(const struct soft *soft, uint32_t operation);
 uint32_t x86_soft_run_repeats(struct soft *soft, uint32_t operation, uint32_t limit);
 
-/* msr.c: false for #GP. */
+/* state.c */
+void x86_soft_transfer_cpu(struct soft *soft, struct state_stream *stream);
+
+/* msr.c. The MSRs that Unicorn holds end with 0, and their order is part of the snapshot format. */
+extern const uint32_t x86_unicorn_msrs[];
+/* False for #GP. */
 bool x86_read_msr(struct soft *soft, uint32_t index, uint64_t *value);
 bool x86_write_msr(struct soft *soft, uint32_t index, uint64_t value);
 

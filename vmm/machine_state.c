@@ -1,0 +1,96 @@
+/* SPDX-License-Identifier: MIT */
+/* Resets, saves and loads everything of a paused machine but its RAM. */
+#include "vmm/machine.h"
+
+#define MAX_PMU_STATE (64 * KIB)
+
+static void reset_pmu(struct vcpu *vcpu, void *unused)
+{
+	if (vcpu->pmu)
+		vpmu_reset(vcpu->pmu);
+}
+
+static void reset_devices(struct machine *machine)
+{
+	g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&machine->device_lock);
+
+	for (guint i = 0; i < machine->devices->len; i++) {
+		struct device *device = machine->devices->pdata[i];
+
+		if (device->ops->reset)
+			device->ops->reset(device);
+	}
+}
+
+bool machine_boot(struct machine *machine, const struct boot_files *files, GError **error)
+{
+	reset_devices(machine);
+	machine_on_vcpus(machine, reset_pmu, NULL);
+	machine->powered_off = false;
+	return machine->config.board->load(machine, files, error) &&
+	       machine->config.engine->reset(machine, error);
+}
+
+static void transfer_pmu(void *opaque, struct state_stream *stream)
+{
+	struct vpmu *pmu = ((struct vcpu *)opaque)->pmu;
+	g_autofree uint8_t *saved = g_malloc(MAX_PMU_STATE);
+	uint32_t size = stream->loading ? 0 : (uint32_t)vpmu_save(pmu, saved, MAX_PMU_STATE);
+
+	state_field(stream, size);
+	if (!state_require(stream, size <= MAX_PMU_STATE, "an oversized PMU state"))
+		return;
+	state_bytes(stream, saved, size);
+	if (stream->loading)
+		state_require(stream, vpmu_restore(pmu, saved, size, NULL), "another PMU");
+}
+
+static void transfer_vcpu(struct vcpu *vcpu, void *stream)
+{
+	if (vcpu->pmu)
+		state_section(stream, transfer_pmu, vcpu);
+}
+
+static void transfer_device(void *opaque, struct state_stream *stream)
+{
+	struct device *device = opaque;
+
+	device->ops->transfer(device, stream);
+}
+
+static void transfer_devices(void *opaque, struct state_stream *stream)
+{
+	struct machine *machine = opaque;
+	g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&machine->device_lock);
+	uint32_t count = 0;
+
+	for (guint i = 0; i < machine->devices->len; i++)
+		count += ((const struct device *)machine->devices->pdata[i])->ops->transfer != NULL;
+
+	uint32_t saved_count = count;
+
+	state_field(stream, saved_count);
+	state_require(stream, saved_count == count, "other devices");
+	for (guint i = 0; i < machine->devices->len; i++) {
+		struct device *device = machine->devices->pdata[i];
+
+		if (device->ops->transfer)
+			state_section(stream, transfer_device, device);
+	}
+}
+
+static void transfer_engine(void *opaque, struct state_stream *stream)
+{
+	struct machine *machine = opaque;
+
+	machine->config.engine->transfer(machine, stream);
+}
+
+void machine_transfer(struct machine *machine, struct state_stream *stream)
+{
+	if (stream->loading)
+		reset_devices(machine);
+	state_section(stream, transfer_devices, machine);
+	state_section(stream, transfer_engine, machine);
+	machine_on_vcpus(machine, transfer_vcpu, stream);
+}

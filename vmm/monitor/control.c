@@ -1,0 +1,206 @@
+/* SPDX-License-Identifier: MIT */
+/* The QMP commands and events that start, stop, reset and save a machine. */
+#include <glib-unix.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "vmm/monitor/internal.h"
+#include "vmm/snapshot.h"
+
+struct control {
+	const char *migration; /* the last one's status, or NULL */
+	bool has_run;
+	bool saved; /* and not run since */
+};
+
+static const char *status_of(const struct machine *machine, const struct control *control)
+{
+	if (machine_should_run(machine))
+		return "running";
+	if (machine->awaits_snapshot)
+		return "inmigrate";
+	if (machine->powered_off)
+		return "shutdown";
+	return control->saved ? "postmigrate" : control->has_run ? "paused" : "prelaunch";
+}
+
+static json_t *query_status(const struct qmp_call *call, GError **error)
+{
+	return json_pack("{sb sb ss}", "running", machine_should_run(call->machine), "singlestep",
+			 false, "status", status_of(call->machine, call->opaque));
+}
+
+static json_t *stop(const struct qmp_call *call, GError **error)
+{
+	if (machine_pause(call->machine))
+		monitor_emit(call->monitor, "STOP", NULL);
+	return NULL;
+}
+
+static json_t *cont(const struct qmp_call *call, GError **error)
+{
+	struct control *control = call->opaque;
+
+	if (call->machine->powered_off || call->machine->awaits_snapshot) {
+		(void)fail(error, "the VM's status is %s; send %s first",
+			   status_of(call->machine, control),
+			   call->machine->powered_off ? "system_reset" : "migrate-incoming");
+	} else if (!machine_should_run(call->machine)) {
+		control->has_run = true;
+		control->saved = false;
+		monitor_emit(call->monitor, "RESUME", NULL);
+		machine_resume(call->machine);
+	}
+	return NULL;
+}
+
+static json_t *cause(bool by_guest, const char *reason)
+{
+	return json_pack("{sb ss}", "guest", by_guest, "reason", reason);
+}
+
+static json_t *system_reset(const struct qmp_call *call, GError **error)
+{
+	struct machine *machine = call->machine;
+
+	if (!machine->boot_files) {
+		(void)fail(error,
+			   "there is no kernel to boot again; give --kernel beside --restore");
+		return NULL;
+	}
+
+	const bool was_running = machine_pause(machine);
+
+	if (!machine_boot(machine, machine->boot_files, error))
+		return NULL;
+	monitor_emit(call->monitor, "RESET", cause(false, "host-qmp-system-reset"));
+	if (was_running)
+		machine_resume(machine);
+	return NULL;
+}
+
+static json_t *system_powerdown(const struct qmp_call *call, GError **error)
+{
+	if (machine_press_power_button(call->machine))
+		monitor_emit(call->monitor, "POWERDOWN", NULL);
+	else
+		(void)fail(
+			error,
+			"this board has no power button; power off inside the guest, or send quit");
+	return NULL;
+}
+
+static json_t *quit(const struct qmp_call *call, GError **error)
+{
+	machine_stop(call->machine, STOP_QUIT, 0);
+	return NULL;
+}
+
+static void set_migration(const struct qmp_call *call, const char *status)
+{
+	((struct control *)call->opaque)->migration = status;
+	monitor_emit(call->monitor, "MIGRATION", json_pack("{ss}", "status", status));
+}
+
+/* Gives the path of file:PATH, or else the descriptor of fd:NAME. */
+static bool parse_uri(const struct qmp_call *call, const char **path, int *fd, GError **error)
+{
+	const char *uri;
+
+	if (!qmp_unpack(call, error, "{ss}", "uri", &uri))
+		return false;
+	*path = g_str_has_prefix(uri, "file:") ? uri + strlen("file:") : NULL;
+	*fd = g_str_has_prefix(uri, "fd:") ? monitor_take_fd(call->monitor, uri + strlen("fd:")) :
+					     -1;
+	if (*fd >= 0)
+		g_unix_set_fd_nonblocking(*fd, FALSE, NULL);
+	return *path || *fd >= 0 ||
+	       fail(error, "'%s' is neither file:PATH nor the fd:NAME of a descriptor from getfd",
+		    uri);
+}
+
+/* As in QEMU, the VM stays paused after a save, and goes on after one that failed. */
+static json_t *migrate(const struct qmp_call *call, GError **error)
+{
+	struct control *control = call->opaque;
+	const bool was_running = machine_should_run(call->machine);
+	const char *path;
+	int fd;
+
+	if (!parse_uri(call, &path, &fd, error))
+		return NULL;
+	stop(call, NULL);
+	control->saved = path ? snapshot_save_file(call->machine, path, error) :
+				snapshot_save(call->machine, fd, error);
+	if (fd >= 0)
+		close(fd);
+	set_migration(call, control->saved ? "completed" : "failed");
+	return !control->saved && was_running ? cont(call, NULL) : NULL;
+}
+
+static json_t *migrate_incoming(const struct qmp_call *call, GError **error)
+{
+	const char *path;
+	int fd;
+
+	if (!call->machine->awaits_snapshot) {
+		(void)fail(error, "this VM is not waiting for a snapshot; use --restore");
+		return NULL;
+	}
+	if (!parse_uri(call, &path, &fd, error))
+		return NULL;
+
+	struct snapshot_reader *reader =
+		path ? snapshot_open_file(path, error) : snapshot_open(fd, "stream", error);
+	const bool loaded = reader && snapshot_load(reader, call->machine, error);
+
+	g_clear_pointer(&reader, snapshot_close);
+	call->machine->awaits_snapshot = !loaded;
+	((struct control *)call->opaque)->has_run = true;
+	set_migration(call, loaded ? "completed" : "failed");
+	if (!loaded)
+		machine_fail(call->machine, g_error_copy(*error));
+	return NULL;
+}
+
+static json_t *query_migrate(const struct qmp_call *call, GError **error)
+{
+	return json_pack("{ss*}", "status", ((const struct control *)call->opaque)->migration);
+}
+
+static void announce_stop(void *opaque, enum stop_reason reason)
+{
+	static const char *const reasons[] = {
+		[STOP_POWER_OFF] = "guest-shutdown", [STOP_RESET] = "guest-reset",
+		[STOP_TIMEOUT] = "host-error",	     [STOP_SIGNAL] = "host-signal",
+		[STOP_QUIT] = "host-qmp-quit",	     [STOP_ERROR] = "host-error",
+	};
+	struct monitor *monitor = opaque;
+	const bool goes_on = monitor->machine->state != RUN_STATE_STOPPED;
+
+	monitor_emit(monitor, goes_on && reason == STOP_RESET ? "RESET" : "SHUTDOWN",
+		     cause(reason == STOP_POWER_OFF || reason == STOP_RESET, reasons[reason]));
+	if (goes_on && reason == STOP_POWER_OFF)
+		monitor_emit(monitor, "STOP", NULL);
+}
+
+void qmp_add_control_commands(struct monitor *monitor)
+{
+	static const struct qmp_command commands[] = {
+		{ "query-status", query_status },
+		{ "stop", stop },
+		{ "cont", cont },
+		{ "system_reset", system_reset },
+		{ "system_powerdown", system_powerdown },
+		{ "quit", quit },
+		{ "migrate", migrate },
+		{ "migrate-incoming", migrate_incoming },
+		{ "query-migrate", query_migrate },
+		{ 0 },
+	};
+	const struct control control = { .has_run = !monitor->machine->config.starts_paused };
+
+	monitor->control = g_memdup2(&control, sizeof(control));
+	monitor->machine->observer = (struct machine_observer){ announce_stop, monitor };
+	monitor_add_commands(monitor, commands, monitor->control);
+}

@@ -1,0 +1,278 @@
+/* SPDX-License-Identifier: MIT */
+#include "vmm/snapshot.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#define MAGIC		 "PMUVMSNP"
+#define VERSION		 1
+#define MAX_SECTION_SIZE (256 * MIB)
+#define MAX_RUN_SIZE	 (16 * MIB)
+
+struct header {
+	char magic[8];
+	uint32_t version;
+};
+
+/* Pages that are not all zero. One of size 0 ends the list. */
+struct ram_run {
+	uint64_t offset, size;
+};
+
+/* A stream with a running checksum, on which a failure sticks. */
+struct channel {
+	FILE *file;
+	uint32_t checksum;
+	bool failed;
+};
+
+struct snapshot_reader {
+	struct channel channel;
+	char *name;
+	struct snapshot_shape shape;
+};
+
+static void put(struct channel *channel, const void *data, size_t size)
+{
+	if (!size)
+		return;
+	channel->checksum = (uint32_t)crc32_z(channel->checksum, data, size);
+	channel->failed = channel->failed || fwrite(data, size, 1, channel->file) != 1;
+}
+
+static bool get(struct channel *channel, void *data, size_t size)
+{
+	channel->failed = channel->failed || (size && fread(data, size, 1, channel->file) != 1);
+	if (size && !channel->failed)
+		channel->checksum = (uint32_t)crc32_z(channel->checksum, data, size);
+	return !channel->failed;
+}
+
+static void put_section(struct channel *channel, const GByteArray *bytes)
+{
+	put(channel, &bytes->len, sizeof(bytes->len));
+	put(channel, bytes->data, bytes->len);
+}
+
+static GByteArray *get_section(struct channel *channel)
+{
+	GByteArray *bytes = g_byte_array_new();
+	uint32_t size;
+
+	if (get(channel, &size, sizeof(size)) && size <= MAX_SECTION_SIZE)
+		get(channel, g_byte_array_set_size(bytes, size)->data, size);
+	else
+		channel->failed = true;
+	return bytes;
+}
+
+static void transfer_shape(struct state_stream *stream, struct snapshot_shape *shape)
+{
+	state_string(stream, &shape->board);
+	state_string(stream, &shape->engine);
+	state_string(stream, &shape->pmu);
+	state_field(stream, shape->memory_size);
+	state_field(stream, shape->cpus);
+	state_field(stream, shape->source_kind);
+}
+
+static struct snapshot_shape shape_of(const struct machine *machine)
+{
+	const struct machine_config *config = &machine->config;
+
+	return (struct snapshot_shape){
+		.board = (char *)config->board->name,
+		.engine = (char *)config->engine->name,
+		.pmu = config->pmu ? (char *)vpmu_spec(machine->vcpus[0].pmu) : NULL,
+		.memory_size = config->memory_size,
+		.cpus = config->cpus,
+		.source_kind = config->source.kind,
+	};
+}
+
+static bool is_zero_page(const uint8_t *page)
+{
+	return !page[0] && memcmp(page, page + 1, GUEST_PAGE_SIZE - 1) == 0;
+}
+
+static void put_ram(struct channel *channel, const struct guest_memory *memory)
+{
+	for (uint64_t offset = 0; offset < memory->size && !channel->failed;) {
+		struct ram_run run = { offset, 0 };
+
+		while (run.size < MIN(MAX_RUN_SIZE, memory->size - offset) &&
+		       !is_zero_page(memory->host + offset + run.size))
+			run.size += GUEST_PAGE_SIZE;
+		if (run.size) {
+			put(channel, &run, sizeof(run));
+			put(channel, memory->host + offset, run.size);
+		}
+		offset += run.size ?: GUEST_PAGE_SIZE;
+	}
+	put(channel, &(struct ram_run){ 0 }, sizeof(struct ram_run));
+}
+
+static void get_ram(struct channel *channel, const struct guest_memory *memory)
+{
+	struct ram_run run;
+
+	while (get(channel, &run, sizeof(run)) && run.size) {
+		channel->failed = run.offset > memory->size || run.size > memory->size - run.offset;
+		if (!channel->failed)
+			get(channel, memory->host + run.offset, run.size);
+	}
+}
+
+bool snapshot_save(struct machine *machine, int fd, GError **error)
+{
+	g_autoptr(GByteArray) shape_bytes = g_byte_array_new();
+	g_autoptr(GByteArray) state_bytes = g_byte_array_new();
+	struct state_stream state = { .bytes = state_bytes };
+	struct snapshot_shape shape = shape_of(machine);
+
+	transfer_shape(&(struct state_stream){ .bytes = shape_bytes }, &shape);
+	machine_transfer(machine, &state);
+	if (state.problem)
+		return fail(error, "cannot save this VM, because of %s", state.problem);
+
+	struct channel channel = { .file = fdopen(dup(fd), "w") };
+
+	if (channel.file) {
+		put(&channel, &(struct header){ MAGIC, VERSION }, sizeof(struct header));
+		put_section(&channel, shape_bytes);
+		put_section(&channel, state_bytes);
+		put_ram(&channel, &machine->memory);
+		put(&channel, &(uint32_t){ channel.checksum }, sizeof(uint32_t));
+	}
+	return (channel.file && fclose(channel.file) == 0 && !channel.failed) ||
+	       fail(error,
+		    "cannot write the snapshot (%s); free some space or choose another place",
+		    g_strerror(errno));
+}
+
+bool snapshot_save_file(struct machine *machine, const char *path, GError **error)
+{
+	g_autofree char *partial = g_strconcat(path, ".XXXXXX", NULL);
+	const int fd = mkostemp(partial, O_CLOEXEC);
+
+	if (fd < 0)
+		return fail(
+			error,
+			"cannot create %s (%s); choose a file in the folder that --snapshot-dir names",
+			path, g_strerror(errno));
+
+	const bool saved = snapshot_save(machine, fd, error) &&
+			   ((fsync(fd) == 0 && rename(partial, path) == 0) ||
+			    fail(error, "cannot write %s (%s); choose another place", path,
+				 g_strerror(errno)));
+
+	close(fd);
+	if (!saved)
+		unlink(partial);
+	return saved;
+}
+
+static bool fail_damaged(const struct snapshot_reader *reader, GError **error)
+{
+	return fail(error, "the snapshot %s is truncated or damaged; copy or save it again",
+		    reader->name);
+}
+
+static bool read_head(struct snapshot_reader *reader, GError **error)
+{
+	struct header header;
+
+	if (!get(&reader->channel, &header, sizeof(header)) ||
+	    memcmp(header.magic, MAGIC, sizeof(header.magic)) != 0)
+		return fail(error,
+			    "%s is not a pmuvm snapshot; give a file that QMP's migrate wrote",
+			    reader->name);
+	if (header.version != VERSION)
+		return fail(
+			error,
+			"the snapshot %s has format version %u, and this pmuvm reads %d; use a newer pmuvm",
+			reader->name, header.version, VERSION);
+
+	g_autoptr(GByteArray) bytes = get_section(&reader->channel);
+	struct state_stream stream = { .bytes = bytes, .loading = true };
+
+	if (!reader->channel.failed)
+		transfer_shape(&stream, &reader->shape);
+	return (!stream.problem && reader->shape.board && reader->shape.engine) ||
+	       fail_damaged(reader, error);
+}
+
+struct snapshot_reader *snapshot_open(int fd, const char *name, GError **error)
+{
+	struct snapshot_reader *reader = g_new0(struct snapshot_reader, 1);
+
+	reader->name = g_strdup(name);
+	reader->channel.file = fd < 0 ? NULL : fdopen(fd, "r");
+	if (reader->channel.file ?
+		    read_head(reader, error) :
+		    fail(error, "cannot read the snapshot %s (%s); give a readable file", name,
+			 g_strerror(errno)))
+		return reader;
+	snapshot_close(reader);
+	return NULL;
+}
+
+struct snapshot_reader *snapshot_open_file(const char *path, GError **error)
+{
+	return snapshot_open(open(path, O_RDONLY | O_CLOEXEC), path, error);
+}
+
+const struct snapshot_shape *snapshot_shape(const struct snapshot_reader *reader)
+{
+	return &reader->shape;
+}
+
+/* The PMU checks its own state. */
+static const char *shape_difference(const struct snapshot_shape *a, const struct snapshot_shape *b)
+{
+	if (strcmp(a->board, b->board) != 0 || strcmp(a->engine, b->engine) != 0)
+		return "another architecture or engine";
+	if (a->memory_size != b->memory_size || a->cpus != b->cpus)
+		return "another amount of memory or number of vCPUs";
+	return !a->pmu != !b->pmu ? "another PMU" : NULL;
+}
+
+bool snapshot_load(struct snapshot_reader *reader, struct machine *machine, GError **error)
+{
+	const struct snapshot_shape shape = shape_of(machine);
+	struct channel *channel = &reader->channel;
+	g_autoptr(GByteArray) bytes = get_section(channel);
+	struct state_stream state = { .bytes = bytes,
+				      .loading = true,
+				      .problem = shape_difference(&shape, &reader->shape) };
+
+	if (!state.problem) {
+		get_ram(channel, &machine->memory);
+
+		const uint32_t expected = channel->checksum;
+		uint32_t checksum;
+
+		if (!get(channel, &checksum, sizeof(checksum)) || checksum != expected)
+			return fail_damaged(reader, error);
+		machine_transfer(machine, &state);
+	}
+	return !state.problem ||
+	       fail(error,
+		    "the snapshot %s does not fit this VM, because of %s; give the options and devices that it was saved with",
+		    reader->name, state.problem);
+}
+
+void snapshot_close(struct snapshot_reader *reader)
+{
+	if (reader->channel.file)
+		fclose(reader->channel.file);
+	g_free(reader->shape.board);
+	g_free(reader->shape.engine);
+	g_free(reader->shape.pmu);
+	g_free(reader->name);
+	g_free(reader);
+}

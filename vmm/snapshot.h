@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: MIT */
+/* A whole VM in one stream. docs/formats.md describes it. */
+#ifndef VMM_SNAPSHOT_H
+#define VMM_SNAPSHOT_H
+
+#include "vmm/machine.h"
+
+/* What a machine must be like to take a snapshot. The PMU is NULL if it had none. */
+struct snapshot_shape {
+	char *board, *engine, *pmu;
+	uint64_t memory_size;
+	uint32_t cpus, source_kind;
+};
+
+struct snapshot_reader;
+
+/* The machine is paused. The descriptor stays open, and may be a pipe. */
+bool snapshot_save(struct machine *machine, int fd, GError **error);
+/* The file is replaced in one step, once it is whole and on disk. */
+bool snapshot_save_file(struct machine *machine, const char *path, GError **error);
+
+/* Reads as far as the shape. Takes the descriptor; the name is for messages. */
+struct snapshot_reader *snapshot_open(int fd, const char *name, GError **error);
+struct snapshot_reader *snapshot_open_file(const char *path, GError **error);
+const struct snapshot_shape *snapshot_shape(const struct snapshot_reader *reader);
+/* Into a machine that is new. After a failure the machine must not run. */
+bool snapshot_load(struct snapshot_reader *reader, struct machine *machine, GError **error);
+void snapshot_close(struct snapshot_reader *reader);
+
+#endif
