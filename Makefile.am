@@ -18,3 +18,4 @@ include tests/unit/local.mk
 include tests/local.mk
 include tools/bench/local.mk
 include tests/lbr.mk
+include tests/monitor.mk

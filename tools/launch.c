@@ -60,7 +60,8 @@ static bool load_guest(struct run_plan *plan, struct machine *machine, GError **
 	return loaded;
 }
 
-static bool confine(const struct run_plan *plan, const struct launch_hooks *hooks, struct machine *machine, GError **error)
+static bool confine(const struct run_plan *plan, const struct launch_hooks *hooks,
+		    struct machine *machine, GError **error)
 {
 	if (plan->sandbox && !sandbox_enter(machine, plan->snapshot_folder, error))
 		return false;

@@ -247,7 +247,9 @@ bool run_plan_make(const struct run_options *options, struct run_plan *plan, GEr
 	uint32_t sandbox_off;
 
 	*plan = (struct run_plan){
-		.config = { .console_in = STDIN_FILENO, .console_out = STDOUT_FILENO, .attachments = options->devices.attachments },
+		.config = { .console_in = STDIN_FILENO,
+			    .console_out = STDOUT_FILENO,
+			    .attachments = options->devices.attachments },
 		.has_monitor = options->qmp,
 		.qmp_path = options->qmp,
 		.snapshot_folder = options->snapshot_dir ?:
@@ -257,7 +259,8 @@ bool run_plan_make(const struct run_options *options, struct run_plan *plan, GEr
 	if (!parse_timeout(options->timeout ?: "0", &plan->timeout_ms, error) ||
 	    !parse_choice("sandbox", options->sandbox, (const char *const[]){ "on", "off", NULL },
 			  &sandbox_off, error) ||
-	    !device_options_parse(&options->devices, error) || !read_files(options, &plan->files, error))
+	    !device_options_parse(&options->devices, error) ||
+	    !read_files(options, &plan->files, error))
 		return false;
 	plan->sandbox = !sandbox_off;
 	return (options->restore ? plan_restored_machine : plan_machine)(options, plan, error);

@@ -36,7 +36,8 @@ static const char *const always[] = {
 	"sched_getaffinity",
 	"exit",
 	"exit_group",
-	"getpid", "getpgrp",
+	"getpid",
+	"getpgrp",
 	"gettid",
 	"getuid",
 	"geteuid",
@@ -97,9 +98,9 @@ static const char *const for_files[] = {
 };
 
 static const char *const for_shares[] = {
-	"getdents64", "readlinkat", "fstatfs",	  "mkdirat",   "mknodat",   "linkat",
-	"symlinkat",  "fchmod",	    "fchmodat",	  "fchmodat2", "fchown",    "fchownat",
-	"utimensat",      "chmod", "name_to_handle_at", NULL,
+	"getdents64", "readlinkat", "fstatfs",		 "mkdirat",   "mknodat", "linkat",
+	"symlinkat",  "fchmod",	    "fchmodat",		 "fchmodat2", "fchown",	 "fchownat",
+	"utimensat",  "chmod",	    "name_to_handle_at", NULL,
 };
 
 static const char *const for_user_network[] = {
@@ -176,9 +177,7 @@ static int filter_system_calls(bool files, bool shares, bool user_network)
 	result = result ?: allow_with_limits(filter);
 	/* Libraries look for locale and settings files at odd moments, and do without them. */
 	result = result ?:
-			  add_rules(filter,
-				    files ? SCMP_ACT_ALLOW :
-								      SCMP_ACT_ERRNO(EACCES),
+			  add_rules(filter, files ? SCMP_ACT_ALLOW : SCMP_ACT_ERRNO(EACCES),
 				    for_files);
 	if (shares)
 		result = result ?: add_rules(filter, SCMP_ACT_ALLOW, for_shares);
@@ -223,7 +222,8 @@ static void confine_thread(struct vcpu *vcpu, void *opaque)
 	struct needs *needs = opaque;
 
 	if (!needs->error && (!vcpu || vcpu->index < vcpu->machine->threads))
-		landlock_confine((const void *)needs->paths->data, needs->paths->len, &needs->error);
+		landlock_confine((const void *)needs->paths->data, needs->paths->len,
+				 &needs->error);
 }
 
 bool sandbox_enter(struct machine *machine, const char *writable_folder, GError **error)
