@@ -50,6 +50,10 @@ answers() {
 	jq -se "$filter" <<<"$reply" >/dev/null
 }
 
+never_printed() {
+	! grep -- "$1" "$out"
+}
+
 has_status() {
 	answers ".[0].return.status == \"$1\"" query-status
 }
@@ -81,7 +85,7 @@ check_resume() {
 	check "$name: the PMU was reset with the guest" test "$(grep -c 'boot: clear' "$out")" = 2
 	run "$pmuvm" run --timeout 100 --restore "$work/$name.snapshot" <<<g
 	check "$name: the restored guest goes on" exited 0
-	check "$name: and it was not booted again" lacks waiting "$(cat "$out")"
+	check "$name: and it was not booted again" never_printed waiting
 }
 
 # save_during SECTION EVENT COUNT: saves once the guest has begun it and counted that much more.
@@ -91,5 +95,5 @@ save_during() {
 	before=$(qmp query-pmu | jq "[.return[].totals.$2] | add")
 	wait_for answers "[.[0].return[].totals.$2] | add > $before + $3" query-pmu
 	save_and_quit "$1.snapshot"
-	check "$1: the save came before its end" lacks "^$1 done" "$(cat "$out")"
+	check "$1: the save came before its end" never_printed "^$1 done"
 }

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-/* Counts until a byte comes on the console, so that the host can pause, save or reset it meanwhile. */
+/* Counts until a byte comes on the console, so that the host can pause, save or reset it meanwhile.
+ */
 #include "tests/guests/x86/runtime/pmu.h"
 
 #define COM1_DATA	0x3f8
