@@ -6,6 +6,7 @@ AM_TESTS_ENVIRONMENT = export builddir='$(abs_top_builddir)';
 # The slowest come first, so that a parallel run ends soonest.
 system_tests = \
 	tests/system/linux-soft.test \
+	tests/system/linux-arm64.test \
 	tests/system/kernel-formats.test \
 	tests/system/perf-intel.test \
 	tests/system/perf-amd.test \
@@ -17,7 +18,8 @@ system_tests = \
 TESTS += $(system_tests)
 
 # Programs that run in a guest take none of the host's flags: no sanitizers, no shared libraries.
-guest_cc = $(CC) -std=gnu11 $(WARNING_CFLAGS) -D_GNU_SOURCE -O2 -static
+linux_guest_flags = -std=gnu11 $(WARNING_CFLAGS) -I$(top_srcdir) -D_GNU_SOURCE -O2 -static
+guest_cc = $(CC) $(linux_guest_flags)
 linux_guest_programs = tools/guest/workload tests/system/guest/user-mode
 
 $(linux_guest_programs): %: %.c
@@ -27,11 +29,23 @@ tests/system/guest/puppet: tests/system/guest/puppet.c tests/system/guest/puppet
 	$(AM_V_CCLD)$(MKDIR_P) $(@D) && $(guest_cc) -m32 -ffreestanding -nostdlib -fno-pic \
 		-fno-stack-protector -mgeneral-regs-only -Wl,--build-id=none -T $(word 2,$^) -o $@ $<
 
-tests/system/guest/exact-counts: tests/system/guest/exact-counts.c tests/system/guest/known-code.S
-	$(AM_V_CCLD)$(MKDIR_P) $(@D) && $(guest_cc) -o $@ $^
+tests/system/guest/exact-counts: tests/system/guest/exact-counts.c tests/system/guest/known-code.S \
+		tests/system/guest/known-code.h
+	$(AM_V_CCLD)$(MKDIR_P) $(@D) && $(guest_cc) -o $@ $(filter-out %.h,$^)
 
 tests/system/guest/perf-hardware: tests/unit/perf-hardware.c $(libvpmu_core_la_SOURCES)
-	$(AM_V_CCLD)$(MKDIR_P) $(@D) && $(guest_cc) -I$(top_srcdir) -o $@ $(filter %.c,$^)
+	$(AM_V_CCLD)$(MKDIR_P) $(@D) && $(guest_cc) -o $@ $(filter %.c,$^)
+
+arm64_libc = $(filter /%,$(shell $(ARM64_CROSS)gcc -print-file-name=libc.a 2>/dev/null))
+arm64_guest_programs = tools/guest/arm64/workload tests/system/guest/arm64/exact-counts \
+	tests/system/guest/arm64/perf-hardware
+
+tools/guest/arm64/workload: tools/guest/workload.c
+tests/system/guest/arm64/exact-counts: tests/system/guest/exact-counts.c \
+	tests/system/guest/known-code-arm64.S tests/system/guest/known-code.h
+tests/system/guest/arm64/perf-hardware: tests/unit/perf-hardware.c $(libvpmu_core_la_SOURCES)
+$(arm64_guest_programs):
+	$(AM_V_CCLD)$(MKDIR_P) $(@D) && $(ARM64_CROSS)gcc $(linux_guest_flags) -o $@ $(filter-out %.h,$^)
 
 test_guest_programs = \
 	tests/system/guest/exact-counts \
@@ -40,14 +54,15 @@ test_guest_programs = \
 	tests/system/guest/user-mode
 
 noinst_DATA = tools/guest/workload
-check_DATA += $(test_guest_programs)
-CLEANFILES += $(noinst_DATA) $(test_guest_programs)
+check_DATA += $(test_guest_programs) $(if $(arm64_libc),$(arm64_guest_programs))
+CLEANFILES += $(noinst_DATA) $(test_guest_programs) $(arm64_guest_programs)
 
 EXTRA_DIST += $(system_tests) $(linux_guest_programs:=.c) \
-	tests/system/lib.sh tests/system/perf-checks.sh \
+	tests/system/lib.sh tests/system/linux-soft.sh tests/system/perf-checks.sh \
 	tests/system/guest/hello.sh tests/system/guest/perf.sh \
 	tests/system/guest/exact.sh tests/system/guest/shell.sh \
 	tests/system/guest/exact-counts.c tests/system/guest/known-code.S \
+	tests/system/guest/known-code.h tests/system/guest/known-code-arm64.S \
 	tests/system/guest/puppet.c tests/system/guest/puppet.ld \
 	tools/guest-fetch tools/guest-initramfs tools/guest-run tools/lib.sh tools/quickstart \
 	tools/rig tools/guest/demo.sh tools/guest/init tools/guest/rig.sh

@@ -5,12 +5,16 @@ BENCH_GUESTS = \
 	tools/bench/guests/nothing.multiboot \
 	tools/bench/guests/sampling.multiboot
 
+ARM64_BENCH_GUESTS = tools/bench/guests/arm64/load-store.a64 tools/bench/guests/nothing.a64
+
 .PHONY: bench
-bench: all $(BENCH_GUESTS)
+bench: all $(BENCH_GUESTS) $(call if_arm64,$(ARM64_BENCH_GUESTS))
 	$(AM_V_at)$(top_srcdir)/tools/bench/run $(BENCH_FLAGS) . $(BENCH_ROWS)
 
 # Built with the tests, so that they cannot rot unseen.
-check_DATA += $(BENCH_GUESTS)
+check_DATA += $(BENCH_GUESTS) $(call if_arm64,$(ARM64_BENCH_GUESTS))
+EXTRA_DIST += tools/bench/guests/arm64/load-store.c
+CLEANFILES += $(ARM64_BENCH_GUESTS)
 EXTRA_DIST += tools/bench/lib.sh tools/bench/rows tools/bench/run tools/bench/soft.sh \
 	$(BENCH_GUESTS:.multiboot=.c)
 CLEANFILES += $(BENCH_GUESTS) $(BENCH_GUESTS:.multiboot=.elf) $(BENCH_GUESTS:.multiboot=.c.x86.o)

@@ -98,6 +98,12 @@ static bool translate(struct soft *soft, uint64_t address, enum soft_access acce
 {
 	uint8_t status;
 
+	/*
+	 * For a TLB fill Unicorn stores the IT state, which its code takes to be zero while a block
+	 * runs. Left there, it would make what follows conditional. A fault stores it again.
+	 */
+	if (soft->block && access != SOFT_FETCH)
+		arm_regs(soft)->it_state = 0;
 	return arm_check_access(soft, (uint32_t)address, access, arm_in_el0(soft), mapping,
 				&status);
 }

@@ -93,7 +93,7 @@ function add_two
 	RETURN
 
 #ifndef __aarch64__
-/* Adds 5, in 6 instructions and the IT. A skipped SVC is emulated, but takes no exception. */
+/* Adds 5, in 5 instructions and the IT. A skipped SVC is emulated, but takes no exception. */
 function add_conditionally
 	cmp r0, r0
 	itete eq
@@ -101,5 +101,14 @@ function add_conditionally
 	addne r0, #2
 	addeq r0, #4
 	svcne #1
+	RETURN
+
+/* The store aborts inside the IT block, and the return that follows it is not taken. */
+function store_conditionally
+	cmp r0, r0
+	itte eq
+	moveq r1, #0
+	streq r0, [r0]
+	bxne lr
 	RETURN
 #endif

@@ -5,7 +5,7 @@
 #include "tests/guests/arm/runtime/cpu.h"
 
 code_t count_down, call_twice, move_pairs, call_kernel, touch_8_pages, store, add_16_times, add_one,
-	add_two, add_conditionally;
+	add_two, add_conditionally, store_conditionally;
 
 /* Its return, and the SVC that ends run_in_user(). */
 #define FRAME_INSTRUCTIONS 2

@@ -68,6 +68,11 @@ static void test_faults(bool is_long)
 
 	cure_abort = map_on_demand;
 	check_code("cured faults", touch_8_pages, WINDOW, (const uint32_t[]){ 41, 8, 7, 8, 8, 16 });
+#ifndef __aarch64__
+	/* In an IT block, even a skipped branch counts as taken. */
+	check_code("conditions", store_conditionally, WINDOW + 8 * PAGE_SIZE,
+		   (const uint32_t[]){ 4 + THUMB, 1, THUMB, 0, 1, 1 });
+#endif
 	cure_abort = NULL;
 	check_abort("a store to no page", PAGE_ABSENT, format | 0x7);
 	check_abort("a store to code", PAGE_CODE, format | 0xf);

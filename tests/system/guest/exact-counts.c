@@ -1,5 +1,5 @@
 /*
- * Counts the code of known-code.S with perf events, in an x86 Linux guest whose counters are exact.
+ * Counts the code of known-code.S with perf events, in a Linux guest whose counters are exact.
  * Prints "ok NAME" or "not ok NAME" for each check, and the kernel's share, which has no known
  * value.
  */
@@ -13,24 +13,13 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "tests/system/guest/known-code.h"
+
 #define PAGE_SIZE  ((size_t)4096)
 #define RING_PAGES 16
 #define REWRITES   200
 
-/* What run_counted() and the final RET add. */
-#define FRAME_INSTRUCTIONS 5
-#define FRAME_BRANCHES	   3
-
-#define OPERAND_SIZE_PREFIX 0x66
-
-/* It takes its arguments in registers of its own, so only run_counted() can call it. */
-typedef void code_t(void);
-
-struct function {
-	uint8_t nops[2], mov[2];
-	uint32_t number;
-	uint8_t ret;
-} __attribute__((packed));
+#define INSTRUCTION_EVENT PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS
 
 struct counts {
 	uint64_t instructions, branches, kernel, result;
@@ -41,17 +30,11 @@ struct sample {
 	uint64_t ip;
 };
 
-uint64_t run_counted(uint64_t rounds, void *argument, code_t *code);
-code_t count_down, count_down_branch, touch_pages, fill_pages, raise_signals, fork_children,
-	change_cpus;
-void on_signal(int number);
-extern const struct function code_template;
-
-static int open_event(uint64_t config, bool in_user, uint64_t period)
+static int open_event(uint32_t type, uint64_t config, bool in_user, uint64_t period)
 {
 	struct perf_event_attr attr = {
 		.size = sizeof(attr),
-		.type = PERF_TYPE_HARDWARE,
+		.type = type,
 		.config = config,
 		.sample_period = period,
 		.sample_type = PERF_SAMPLE_IP,
@@ -89,9 +72,9 @@ static void *map(size_t pages, int protection, int fd)
 
 static struct counts measure(code_t *code, uint64_t rounds, void *argument)
 {
-	const int instructions = open_event(PERF_COUNT_HW_INSTRUCTIONS, true, 0);
-	const int branches = open_event(PERF_COUNT_HW_BRANCH_INSTRUCTIONS, true, 0);
-	const int kernel = open_event(PERF_COUNT_HW_INSTRUCTIONS, false, 0);
+	const int instructions = open_event(INSTRUCTION_EVENT, true, 0);
+	const int branches = open_event(BRANCH_EVENT, true, 0);
+	const int kernel = open_event(INSTRUCTION_EVENT, false, 0);
 	struct counts counts = { .result = run_counted(rounds, argument, code) };
 
 	counts.instructions = read_and_close(instructions) - FRAME_INSTRUCTIONS;
@@ -123,14 +106,18 @@ static void test_known_code(void)
 
 	test_code("a loop", measure(count_down, 10000000, NULL), 20000000, 10000000);
 	test_code("page faults", measure(touch_pages, 300, map(300, writable, -1)), 4 * 300, 300);
+#ifdef __x86_64__
 	test_code("a REP string across page faults", measure(fill_pages, 50, map(50, writable, -1)),
 		  3, 0);
+#endif
 	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = on_signal }, NULL);
-	test_code("signals", measure(raise_signals, 100, NULL), (8 + 3) * 100, (3 + 2) * 100);
-	test_code("forks", measure(fork_children, 20, NULL), (12 + 2008) * 20, (4 + 1004) * 20);
+	test_code("signals", measure(raise_signals, 100, NULL), SIGNAL_INSTRUCTIONS * 100,
+		  (2 + 3 * SYSCALL_BRANCHES) * 100);
+	test_code("forks", measure(fork_children, 20, NULL), FORK_INSTRUCTIONS * 20,
+		  (2 + 1003 + 3 * SYSCALL_BRANCHES) * 20);
 	if (sysconf(_SC_NPROCESSORS_ONLN) > 1)
-		test_code("changes of CPU", measure(change_cpus, 100, &cpu_mask), 1 + 7 * 100,
-			  2 * 100);
+		test_code("changes of CPU", measure(change_cpus, 100, &cpu_mask),
+			  1 + CPU_CHANGE_INSTRUCTIONS * 100, (1 + SYSCALL_BRANCHES) * 100);
 }
 
 static void protect(void *page, int protection)
@@ -144,20 +131,19 @@ static void test_rewriting(const char *name, struct function *written, void *exe
 {
 	unsigned int stale = 0, miscounted = 0;
 
-	for (uint32_t round = 1; round <= REWRITES; round++) {
-		const bool one_long_nop = round % 3 == 0;
+	for (uint16_t round = 1; round <= REWRITES; round++) {
+		const bool one_nop_less = round % 3 == 0;
 
 		protect(written, PROT_READ | PROT_WRITE);
 		*written = code_template;
-		written->number = round;
-		if (one_long_nop)
-			written->nops[0] = OPERAND_SIZE_PREFIX;
+		edit_function(written, round, one_nop_less);
 		protect(executed, PROT_READ | PROT_EXEC);
+		__builtin___clear_cache(executed, (char *)executed + sizeof(*written));
 
 		const struct counts counts = measure((code_t *)executed, 0, NULL);
 
 		stale += counts.result != round;
-		miscounted += counts.instructions != (one_long_nop ? 2 : 3);
+		miscounted += counts.instructions != (one_nop_less ? 2 : 3);
 	}
 	expect(name, "stale runs", stale, 0);
 	expect(name, "wrong counts", miscounted, 0);
@@ -175,10 +161,10 @@ static void test_rewritten_code(void)
 		       map(1, PROT_NONE, file));
 }
 
-/* After the CALL, even instructions are the loop's DEC, which its branch follows. */
+/* After the call, even instructions are the loop's decrement, which its branch follows. */
 static void test_sampling(const char *name, uint64_t period, uint64_t rounds)
 {
-	const int fd = open_event(PERF_COUNT_HW_INSTRUCTIONS, true, period);
+	const int fd = open_event(INSTRUCTION_EVENT, true, period);
 	const struct perf_event_mmap_page *ring = map(1 + RING_PAGES, PROT_READ | PROT_WRITE, fd);
 	const char *const records = (const char *)ring + PAGE_SIZE;
 	uint64_t samples = 0, misplaced = 0;

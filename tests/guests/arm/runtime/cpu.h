@@ -14,11 +14,11 @@
 #define REGISTER(name, crn, crm, op2) "mrc" CP15(crn, crm, op2), "mcr" CP15(crn, crm, op2)
 #endif
 
-#define GET(read, write)                                      \
-	({                                                    \
-		uintptr_t got_;                               \
-		asm volatile(read : "=r"(got_) : : "memory"); \
-		got_;                                         \
+#define GET(read, write)                                         \
+	({                                                       \
+		uintptr_t got_;                                  \
+		asm volatile("" read : "=r"(got_) : : "memory"); \
+		got_;                                            \
 	})
 #define SET(read, write, value) asm volatile(write "; isb" : : "r"((uintptr_t)(value)) : "memory")
 #define get(name)		GET(name)
