@@ -57,6 +57,26 @@ static void test_timer(void)
 	check(trap.count == 1 && trap.status == INTID_TIMER, "and then is taken");
 }
 
+#ifdef __aarch64__
+static void test_large_granules(void)
+{
+	static _Alignas(LARGEST_PAGE) uint8_t page[LARGEST_PAGE];
+
+	for (unsigned int bits = 14; bits <= 16; bits += 2) {
+		const uintptr_t last_word = BIT(bits) - 4;
+
+		start_large_paging(bits, page);
+		*word_at(WINDOW + BIT(bits) + last_word) = bits;
+		check_equal(*word_at((uintptr_t)page + last_word), bits,
+			    "a page of %u bits is mapped", bits);
+		trap.count = 0;
+		*word_at(WINDOW + last_word) = 0;
+		check(trap.count == 1 && trap.address == WINDOW + last_word,
+		      "its neighbour is not");
+	}
+}
+#endif
+
 static void scribble(uintptr_t device, uintptr_t from, uintptr_t to)
 {
 	for (uintptr_t at = device + from; at < device + to; at += 4) {
@@ -92,4 +112,7 @@ void guest_main(void)
 	test_psci();
 	test_timer();
 	test_nonsense();
+#ifdef __aarch64__
+	test_large_granules();
+#endif
 }

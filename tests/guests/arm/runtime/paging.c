@@ -12,6 +12,8 @@
 #define LONG_READ_ONLY 0x80
 #define LONG_NEVER_RUN (BIT(53) | BIT(54))
 #define TCR_32_BITS    32
+#define TCR_64K	       (1U << 14)
+#define TCR_16K	       (2U << 14)
 #define TTBCR_EAE      (1U << 31)
 
 #define SHORT_TABLE	0x1
@@ -71,6 +73,25 @@ static void use_short_descriptors(void)
 	set(TCR, 0);
 	set(TTBR0, sections);
 }
+
+#ifdef __aarch64__
+/* With 32-bit addresses, both large granules start at level 2. */
+void start_large_paging(unsigned int granule_bits, const void *window_page)
+{
+	static _Alignas(LARGEST_PAGE) uint64_t blocks[128], large_pages[2];
+	const unsigned int block_bits = 2 * granule_bits - 3;
+
+	set(SCTLR, get(SCTLR) & ~1U);
+	for (uint64_t i = 0; i < WINDOW >> block_bits; i++)
+		blocks[i] = i << block_bits | LONG_BLOCK;
+	blocks[WINDOW >> block_bits] = (uintptr_t)large_pages | LONG_TABLE;
+	large_pages[1] = (uintptr_t)window_page | LONG_PAGE;
+	set(TCR, TCR_32_BITS | (granule_bits == 16 ? TCR_64K : TCR_16K));
+	set(TTBR0, blocks);
+	flush_tlb();
+	set(SCTLR, get(SCTLR) | 1);
+}
+#endif
 
 void start_paging(bool long_descriptors)
 {
