@@ -55,8 +55,10 @@ int serve_getattr(struct call *call)
 {
 	struct statx status;
 	g_auto(descriptor) fd = node_open_inode(call->share, call->node, &status);
+	const struct handle *listing = call->node->handles ? call->node->handles->data : NULL;
 
-	if (fd < 0)
+	/* A folder that is gone can be changed no more, but fstat() still works on it. */
+	if (fd < 0 && (!listing || stat_descriptor(listing->fd, &status) < 0))
 		return fd;
 	reply_with_attributes(call, &status);
 	return 0;

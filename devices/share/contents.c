@@ -199,8 +199,10 @@ int serve_readdir(struct call *call)
 	if (size < 0)
 		return size;
 	/* Not the handle's descriptor: the host may have moved the folder out of the share. */
-	if (size && call->header.opcode == FUSE_READDIRPLUS)
+	if (size)
 		call->folder = node_open_folder(call->share, call->node);
+	if (call->folder == -ESTALE)
+		return -ESTALE;
 	for (int at = 0; at < size;) {
 		const struct dirent64 *entry = (const void *)(listing + at);
 

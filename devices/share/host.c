@@ -163,7 +163,7 @@ static descriptor duplicate_handle(const struct node *node, int access)
 	for (const GSList *item = node->handles; item; item = item->next) {
 		const struct handle *handle = item->data;
 
-		if (handle->fd >= 0 &&
+		if (handle->fd >= 0 && S_ISREG(node->identity.type) &&
 		    (access == O_PATH || handle->access == access || handle->access == O_RDWR))
 			return or_errno(fcntl(handle->fd, F_DUPFD_CLOEXEC, 0));
 	}

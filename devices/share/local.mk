@@ -9,3 +9,13 @@ libvmm_la_SOURCES += \
 	devices/share/share.c devices/share/share.h \
 	devices/share/snapshot.c \
 	devices/share/tree.c devices/share/tree.h
+
+share_unit_tests = tests/unit/share-files tests/unit/share-hostile
+check_PROGRAMS += $(share_unit_tests)
+TESTS += $(share_unit_tests)
+
+share_client = tests/unit/share-client.c tests/unit/share-client.h
+tests_unit_share_files_SOURCES = tests/unit/share-files.c $(share_client)
+tests_unit_share_files_LDADD = libvmm.la $(LDADD)
+tests_unit_share_hostile_SOURCES = tests/unit/share-hostile.c $(share_client)
+tests_unit_share_hostile_LDADD = libvmm.la $(LDADD)
