@@ -4,6 +4,7 @@
 #include <netinet/ether.h>
 #include <unistd.h>
 
+#include "devices/share/share.h"
 #include "devices/virtio/block.h"
 #include "devices/virtio/console.h"
 #include "devices/virtio/net.h"
@@ -86,8 +87,7 @@ static struct virtio_device *open_device(const struct attachment *attachment, ui
 		return virtio_block_new(attachment->path, attachment->name, attachment->read_only,
 					error);
 	case ATTACH_SHARE:
-		(void)fail(error, "this pmuvm cannot share folders; use --disk");
-		return NULL;
+		return share_new(attachment->path, attachment->name, attachment->read_only, error);
 	case ATTACH_NET_USER:
 	case ATTACH_NET_TAP:
 		return open_net(attachment, slot, error);

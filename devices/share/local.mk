@@ -19,3 +19,12 @@ tests_unit_share_files_SOURCES = tests/unit/share-files.c $(share_client)
 tests_unit_share_files_LDADD = libvmm.la $(LDADD)
 tests_unit_share_hostile_SOURCES = tests/unit/share-hostile.c $(share_client)
 tests_unit_share_hostile_LDADD = libvmm.la $(LDADD)
+
+TESTS += tests/system/share.test
+check_DATA += tests/system/guest/map-shared
+CLEANFILES += tests/system/guest/map-shared
+EXTRA_DIST += tests/system/share.test tests/system/share-mounts.sh \
+	tests/system/guest/map-shared.c tests/system/guest/share.sh
+
+tests/system/guest/map-shared: tests/system/guest/map-shared.c
+	$(AM_V_CCLD)$(MKDIR_P) $(@D) && $(guest_cc) -o $@ $<

@@ -114,7 +114,8 @@ static int send_parts(uint32_t opcode, uint64_t node, const struct iovec parts[3
 {
 	g_autoptr(GByteArray) bytes = g_byte_array_new();
 	struct fuse_in_header header = {
-		.len = sizeof(header) + parts[0].iov_len + parts[1].iov_len + parts[2].iov_len,
+		.len = (uint32_t)(sizeof(header) + parts[0].iov_len + parts[1].iov_len +
+				  parts[2].iov_len),
 		.opcode = opcode,
 		.unique = 77,
 		.nodeid = node,

@@ -47,7 +47,8 @@ size_t send_bytes(const void *bytes, size_t size, void *answer, size_t room);
 int send_request(uint32_t opcode, uint64_t node, const void *arguments, size_t size,
 		 const char *name, const char *second);
 
-/* The rest of the arguments initialise a struct fuse_TYPE_in. */
+/* The rest of the arguments initialise a struct fuse_TYPE_in, or its first fields. */
+#pragma GCC diagnostic ignored "-Wmissing-field-initializers"
 #define ask_about(opcode, node, name, second, type, ...)                      \
 	send_request(opcode, node, &(struct fuse_##type##_in){ __VA_ARGS__ }, \
 		     sizeof(struct fuse_##type##_in), name, second)
