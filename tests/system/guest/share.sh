@@ -25,7 +25,7 @@ cat /merged/home/file /merged/mnt/file
 echo "== inodes"
 find /lower -exec stat -c %i {} + | sort | uniq -d
 echo "== hidden"
-find /lower/proc /lower/sys /lower/dev /lower/proc/1 2>/dev/null | xargs
+find /lower/proc /lower/sys /lower/dev /lower/proc/1 2>/dev/null
 
 echo "== write"
 cd /rw || exit
