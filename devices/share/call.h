@@ -3,6 +3,8 @@
 #ifndef DEVICES_SHARE_CALL_H
 #define DEVICES_SHARE_CALL_H
 
+#include <limits.h>
+
 #include "devices/share/tree.h"
 
 /* The dispatcher has checked all that the operation's row in its table asks for. */
@@ -34,6 +36,7 @@ struct call {
 		struct fuse_setattr_in setattr;
 		struct fuse_write_in write;
 	} in;
+	char strings[NAME_MAX + 1 + PATH_MAX];
 
 	size_t reply_size; /* so far, with the header */
 };

@@ -147,7 +147,7 @@ int serve_create(struct call *call)
 {
 	const int access = (int)(call->in.create.flags & O_ACCMODE);
 	const mode_t mode = call->in.create.mode & SAFE_MODE_BITS;
-	struct fuse_entry_out entry;
+	struct fuse_entry_out entry = { 0 };
 
 	if (access == O_ACCMODE)
 		return -EINVAL;

@@ -11,7 +11,6 @@
 #define PROTOCOL_MINOR	     31 /* the first that virtio-fs speaks */
 #define SMALLEST_PAGE	     4096
 #define RESERVED_DESCRIPTORS 128 /* for the rest of the VMM, and for walking paths */
-#define MAX_STRING_BYTES     (NAME_MAX + 1 + PATH_MAX)
 
 #define FEATURES                                                                          \
 	(FUSE_ASYNC_READ | FUSE_BIG_WRITES | FUSE_AUTO_INVAL_DATA | FUSE_DO_READDIRPLUS | \
@@ -119,13 +118,13 @@ void call_reply(struct call *call, const void *data, size_t size)
 	call->reply_size += virtio_buffer_write(call->reply, call->reply_size, data, size);
 }
 
-static int take_strings(struct call *call, const struct operation *operation,
-			char strings[MAX_STRING_BYTES])
+static int take_strings(struct call *call, const struct operation *operation)
 {
+	char *strings = call->strings;
 	const size_t start = sizeof(call->header) + operation->argument_size;
 	const size_t size = call->header.len - start;
 
-	if (size > MAX_STRING_BYTES)
+	if (size > sizeof(call->strings))
 		return -ENAMETOOLONG;
 	virtio_buffer_read(call->request, start, strings, size);
 
@@ -163,7 +162,6 @@ static int find_subject(struct call *call, uint32_t needs)
 
 static int dispatch(struct call *call, const struct operation *operation)
 {
-	char strings[MAX_STRING_BYTES];
 	int result = 0;
 
 	if (operation->needs & CHANGES && call->share->read_only)
@@ -177,7 +175,7 @@ static int dispatch(struct call *call, const struct operation *operation)
 	virtio_buffer_read(call->request, sizeof(call->header), &call->in,
 			   operation->argument_size);
 	if (operation->needs & NAME)
-		result = take_strings(call, operation, strings);
+		result = take_strings(call, operation);
 	if (result == 0)
 		result = find_subject(call, operation->needs);
 	if (result < 0)

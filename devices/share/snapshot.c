@@ -22,7 +22,11 @@ struct saved_handle {
 /* It covers the inode's generation, where a time of birth is coarse or missing. 0 if unknown. */
 static uint64_t fingerprint(int fd)
 {
-	g_autofree struct file_handle *handle = g_malloc0(sizeof(*handle) + MAX_HANDLE_SZ);
+	union {
+		struct file_handle handle;
+		char room[sizeof(struct file_handle) + MAX_HANDLE_SZ];
+	} buffer = { 0 };
+	struct file_handle *handle = &buffer.handle;
 	uint64_t hash = 0;
 	int mount;
 
@@ -123,8 +127,7 @@ static void place_node(struct share *share, struct state_stream *stream,
 		node_place(share, loaded->node, parent, loaded->name);
 }
 
-/* One that is not found keeps an identity that no file has. Its children are judged on their own.
- */
+/* One that is not found keeps an identity that no file has. */
 static void find_node(struct share *share, const struct loaded_node *loaded)
 {
 	g_auto(descriptor) fd = open_path_of(share, loaded->node, O_PATH);
