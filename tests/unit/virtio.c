@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* PCI, the transport, the queues and the disk, with good drivers and bad ones. */
+#include <errno.h>
 #include <linux/pci_regs.h>
 #include <linux/virtio_blk.h>
 #include <unistd.h>
@@ -26,6 +27,16 @@
 static struct bench *bench;
 static struct driver disk, rng;
 static char *image;
+
+static int flushes, flush_result;
+
+/* Takes the place of libc's. */
+int fdatasync(int fildes)
+{
+	flushes++;
+	errno = EIO;
+	return flush_result;
+}
 
 static void start(const struct driver *driver)
 {
@@ -97,10 +108,25 @@ START_TEST(a_disk_reads_and_writes_within_its_size)
 	ck_assert_int_eq(request(VIRTIO_BLK_T_OUT, 3, 2 * SECTOR), VIRTIO_BLK_S_IOERR);
 	ck_assert_int_eq(request(VIRTIO_BLK_T_OUT, UINT64_C(1) << 55, SECTOR), VIRTIO_BLK_S_IOERR);
 	ck_assert_int_eq(request(VIRTIO_BLK_T_IN, 0, 1), VIRTIO_BLK_S_IOERR);
-	ck_assert_int_eq(request(VIRTIO_BLK_T_FLUSH, 0, 0), VIRTIO_BLK_S_OK);
 	ck_assert_int_eq(request(99, 0, 0), VIRTIO_BLK_S_UNSUPP);
 	ck_assert_int_eq(request(VIRTIO_BLK_T_GET_ID, 0, VIRTIO_BLK_ID_BYTES), VIRTIO_BLK_S_OK);
 	ck_assert_str_eq((char *)bench->ram + BUFFER, "serial");
+	tear_down();
+}
+END_TEST
+
+START_TEST(a_flush_reaches_the_host_and_a_failed_one_is_remembered)
+{
+	set_up_disk(false);
+	flushes = 0;
+	request(VIRTIO_BLK_T_OUT, 0, SECTOR);
+	ck_assert_int_eq(flushes, 0);
+	ck_assert_int_eq(request(VIRTIO_BLK_T_FLUSH, 0, 0), VIRTIO_BLK_S_OK);
+	ck_assert_int_eq(flushes, 1);
+	flush_result = -1;
+	ck_assert_int_eq(request(VIRTIO_BLK_T_FLUSH, 0, 0), VIRTIO_BLK_S_IOERR);
+	flush_result = 0;
+	ck_assert_int_eq(request(VIRTIO_BLK_T_FLUSH, 0, 0), VIRTIO_BLK_S_IOERR);
 	tear_down();
 }
 END_TEST
@@ -356,6 +382,7 @@ END_TEST
 void unit_suite(TCase *tests)
 {
 	tcase_add_test(tests, a_disk_reads_and_writes_within_its_size);
+	tcase_add_test(tests, a_flush_reaches_the_host_and_a_failed_one_is_remembered);
 	tcase_add_test(tests, a_read_only_disk_refuses_a_driver_that_writes_anyway);
 	tcase_add_test(tests, a_shared_line_is_high_while_either_device_wants_it);
 	tcase_add_test(tests, a_paused_request_survives_a_snapshot);
