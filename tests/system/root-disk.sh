@@ -41,6 +41,14 @@ make_root_disk() {
 		"$srcdir/tests/system/guest/mount-root.sh"
 }
 
+# await PATTERN PID: waits until that process has printed the pattern into $out, or has ended.
+await() {
+	until grep -q -- "$1" "$out"; do
+		kill -0 "$2" 2>/dev/null || return
+		sleep 0.1
+	done
+}
+
 # has_copies IMAGE FOLDER...: is each folder in the image the same as its /usr/bin?
 has_copies() {
 	local folder

@@ -13,11 +13,3 @@ copy_modules() {
 		find "$1/modules" -name "$name.ko*" -exec cp {} "$2/modules/$((order++))-$name" \;
 	done
 }
-
-# await PATTERN PID: waits until that process has printed the pattern into $out, or has ended.
-await() {
-	until grep -q -- "$1" "$out"; do
-		kill -0 "$2" 2>/dev/null || return
-		sleep 0.1
-	done
-}

@@ -28,6 +28,8 @@ echo "== user"
 wget -q -O file "http://10.0.2.2:${port:?}/data" && md5sum <file
 echo "== listening"
 nc -l -p 7 -e cat file
+echo "== restored"
+dd if=/dev/vdb iflag=direct bs=1M 2>/dev/null | md5sum
 
 if ip link set eth1 up 2>/dev/null; then
 	ip address add 192.0.2.2/24 dev eth1
