@@ -41,7 +41,7 @@ static void expect(uint32_t id, uint16_t event, uint16_t value)
 
 	memset(ram + ANSWER, 0, 64);
 	driver_offer(&console, CONTROL_IN, ANSWER, 64, VRING_DESC_F_WRITE);
-	ck_assert_mem_eq(ram + ANSWER, &message, sizeof(message));
+	ck_assert_msg(memcmp(ram + ANSWER, &message, sizeof(message)) == 0, "no event %d", event);
 }
 
 static void run_main_loop(void)
