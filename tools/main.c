@@ -14,6 +14,7 @@ static const struct command {
 	int (*run)(int argc, char **argv);
 	const char *summary;
 } commands[] = {
+	{ "exec", command_exec, "run one of this host's commands inside a VM that has a PMU" },
 	{ "run", command_run, "boot a guest that has a PMU" },
 	{ "probe", command_probe, "say what this host can give a guest, and why not more" },
 	{ "replay", command_replay, "run traces against a PMU model; needs no VM" },

@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: MIT */
+/* The kernel that `pmuvm exec` boots, and the initramfs that goes with it. */
+#ifndef TOOLS_EXEC_KERNEL_H
+#define TOOLS_EXEC_KERNEL_H
+
+#include "vmm/image.h"
+
+/* The board whose guests can run this host's programs. */
+extern const char *const native_board_name;
+
+/* By the same rule as in tools/lib.sh. */
+char *cache_folder(void);
+
+/* The path of Debian's kernel in the cache. If it is not there yet, guest-fetch gets it. */
+char *kernel_default(GError **error);
+
+/* The user's own words, which may be NULL, come last and so prevail. */
+char *kernel_command_line(const char *append, bool verbose);
+
+/* The init, with those of the kernel's modules that it needs. The image's name is its path. */
+struct image *initramfs_make(const struct image *kernel, const GPtrArray *attachments,
+			     GError **error);
+
+#endif
