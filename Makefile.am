@@ -19,3 +19,4 @@ include tests/local.mk
 include tools/bench/local.mk
 include tests/lbr.mk
 include tests/monitor.mk
+include tools/fuzz/local.mk

@@ -1,0 +1,17 @@
+# The fuzzer's core needs only libvpmu and libc.
+fuzz_core_sources = \
+	tools/fuzz/case.h \
+	tools/fuzz/dice.h \
+	tools/fuzz/generate.c \
+	tools/fuzz/manual.c tools/fuzz/manual.h \
+	tools/fuzz/player.c \
+	tools/fuzz/shrink.c \
+	tools/fuzz/spec.c tools/fuzz/spec.h \
+	tools/fuzz/write.c
+
+noinst_LTLIBRARIES += libfuzz-core.la
+libfuzz_core_la_LIBTOOLFLAGS = --tag=disable-shared
+libfuzz_core_la_SOURCES = $(fuzz_core_sources)
+
+pmuvm_SOURCES += tools/fuzz/command.h
+pmuvm_LDADD += libfuzz-core.la libvpmu-core.la

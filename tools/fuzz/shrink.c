@@ -1,0 +1,80 @@
+/* SPDX-License-Identifier: MIT */
+/* Makes a failing case short and plain. */
+#include <string.h>
+
+#include "tools/fuzz/case.h"
+
+struct shrinker {
+	struct fuzz_case *best;
+	struct fuzz_case candidate;
+	fuzz_predicate *still_fails;
+	void *context;
+	unsigned int tries;
+	bool improved;
+};
+
+static bool keep_if_it_fails(struct shrinker *s)
+{
+	if (!s->tries)
+		return false;
+	s->tries--;
+	if (!s->still_fails(&s->candidate, s->context))
+		return false;
+	*s->best = s->candidate;
+	s->improved = true;
+	return true;
+}
+
+/* From the end, since nothing after the finding matters. */
+static void drop_runs(struct shrinker *s, size_t run)
+{
+	for (size_t end = s->best->length; end && s->tries;) {
+		size_t start = end - vpmu_min(run, end);
+
+		s->candidate = *s->best;
+		memmove(&s->candidate.ops[start], &s->candidate.ops[end],
+			(s->candidate.length - end) * sizeof(struct fuzz_op));
+		s->candidate.length -= end - start;
+		keep_if_it_fails(s);
+		end = vpmu_min(start, s->best->length);
+	}
+}
+
+static bool try_value(struct shrinker *s, size_t index, uint64_t value)
+{
+	if (index >= s->best->length || value >= s->best->ops[index].value)
+		return false;
+	s->candidate = *s->best;
+	s->candidate.ops[index].value = value;
+	return keep_if_it_fails(s);
+}
+
+static void simplify_value(struct shrinker *s, size_t index)
+{
+	const struct fuzz_op *op = &s->best->ops[index];
+
+	if (try_value(s, index, 0) || try_value(s, index, 1))
+		return;
+	for (unsigned int bit = 64; bit--;)
+		try_value(s, index,
+			  op->kind == VPMU_TRACE_COUNT ? op->value - VPMU_BIT(bit) :
+							 op->value & ~VPMU_BIT(bit));
+}
+
+void fuzz_shrink(struct fuzz_case *test, fuzz_predicate *still_fails, void *context,
+		 unsigned int tries)
+{
+	struct shrinker s = {
+		.best = test, .still_fails = still_fails, .context = context, .tries = tries
+	};
+
+	do {
+		s.improved = false;
+		for (size_t run = (test->length + 1) / 2; run; run /= 2)
+			drop_runs(&s, run);
+		if (s.improved)
+			continue;
+		for (size_t i = 0; i < test->length; i++)
+			simplify_value(&s, i);
+	} while (s.improved);
+}
