@@ -8,7 +8,7 @@ pmuvm_SOURCES += \
 	tools/exec/kernel.c tools/exec/kernel.h \
 	tools/exec/protocol.c tools/exec/protocol.h \
 	tools/exec/relay.c tools/exec/relay.h
-AM_CPPFLAGS += -DPKGLIBEXECDIR='"$(pkglibexecdir)"' -DTOP_SRCDIR='"$(top_srcdir)"'
+pmuvm_CPPFLAGS += -DPKGLIBEXECDIR='"$(pkglibexecdir)"' -DTOP_SRCDIR='"$(top_srcdir)"'
 
 exec_init_sources = \
 	tools/exec/guest/command.c \

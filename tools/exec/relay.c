@@ -66,7 +66,7 @@ static void attach_port(GPtrArray *attachments, const char *name, int in, int ou
 struct relay *relay_new(struct job *job, struct machine_config *config, bool verbose,
 			GError **error)
 {
-	g_autofree struct relay *relay = g_new0(struct relay, 1);
+	struct relay *relay = g_new0(struct relay, 1);
 	const sigset_t signals = relayed_signals();
 	int ends[2];
 
@@ -75,6 +75,7 @@ struct relay *relay_new(struct job *job, struct machine_config *config, bool ver
 	    pipe(relay->console) != 0) {
 		(void)fail(error, "cannot connect to the guest (%s); see `ulimit -n`",
 			   g_strerror(errno));
+		g_free(relay);
 		return NULL;
 	}
 	relay->job = job;
@@ -86,7 +87,7 @@ struct relay *relay_new(struct job *job, struct machine_config *config, bool ver
 	attach_port(config->attachments, EXEC_INPUT_PORT, dup(STDIN_FILENO), -1);
 	config->console_in = -1;
 	config->console_out = relay->console[1];
-	return g_steal_pointer(&relay);
+	return relay;
 }
 
 static void take_terminal(void)
