@@ -20,3 +20,4 @@ include tools/bench/local.mk
 include tests/lbr.mk
 include tests/monitor.mk
 include tools/fuzz/local.mk
+include tests/trace.mk

@@ -4,6 +4,7 @@
 #include <glib-unix.h>
 #include <malloc.h>
 
+#include "tools/trace_files.h"
 #include "vmm/sandbox.h"
 
 #define EXIT_TIMEOUT	 124
@@ -95,6 +96,14 @@ bool launch(struct run_plan *plan, const struct launch_hooks *hooks, struct mach
 	if (!machine)
 		return false;
 
+	struct trace_files *traces =
+		plan->trace_path ? trace_files_open(machine, plan->trace_path, error) : NULL;
+
+	if (plan->trace_path && !traces) {
+		machine_free(machine);
+		return false;
+	}
+
 	struct monitor *monitor = plan->has_monitor ? monitor_new(machine) : NULL;
 
 	/*
@@ -107,10 +116,11 @@ bool launch(struct run_plan *plan, const struct launch_hooks *hooks, struct mach
 
 	const bool ran = run_machine(plan, hooks ?: &(struct launch_hooks){ 0 }, machine, monitor,
 				     stop, error);
+	const bool traced = !traces || trace_files_close(traces, ran ? error : NULL);
 
 	g_clear_pointer(&monitor, monitor_free);
 	machine_free(machine);
-	return ran;
+	return ran && traced;
 }
 
 int launch_exit_status(struct machine_stop stop)

@@ -42,6 +42,8 @@ void run_options_add(GOptionContext *context, struct run_options *options)
 		{ "snapshot-dir", 0, 0, text, &options->snapshot_dir,
 		  "Where QMP may write snapshots (default .)", "FOLDER" },
 		{ "restore", 0, 0, text, &options->restore, "Resume this snapshot", "FILE" },
+		{ "trace", 0, 0, text, &options->trace,
+		  "Record the PMU's traffic for `pmuvm replay`, up to 1 GiB", "FILE" },
 		{ "sandbox", 0, 0, text, &options->sandbox,
 		  "Confine pmuvm while the guest runs: on or off", "on|off" },
 		{ 0 },
@@ -56,7 +58,7 @@ void run_options_clear(struct run_options *options)
 	char *all[] = { options->kernel, options->initrd,	options->append,  options->memory,
 			options->cpus,	 options->arch,		options->engine,  options->pmu,
 			options->source, options->rdpmc,	options->timeout, options->sandbox,
-			options->qmp,	 options->snapshot_dir, options->restore };
+			options->qmp,	 options->snapshot_dir, options->restore, options->trace };
 
 	for (size_t i = 0; i < G_N_ELEMENTS(all); i++)
 		g_free(all[i]);
@@ -251,6 +253,7 @@ bool run_plan_make(const struct run_options *options, struct run_plan *plan, GEr
 			    .console_out = STDOUT_FILENO,
 			    .attachments = options->devices.attachments },
 		.has_monitor = options->qmp,
+		.trace_path = options->trace,
 		.qmp_path = options->qmp,
 		.snapshot_folder = options->snapshot_dir ?:
 					   options->qmp	 ? "." :
@@ -262,6 +265,12 @@ bool run_plan_make(const struct run_options *options, struct run_plan *plan, GEr
 	    !device_options_parse(&options->devices, error) ||
 	    !read_files(options, &plan->files, error))
 		return false;
+	if (options->trace && options->restore)
+		return fail_usage(
+			error, "a trace starts at the PMU's reset; leave out --restore or --trace");
+	if (options->trace && options->pmu && g_ascii_strcasecmp(options->pmu, "off") == 0)
+		return fail_usage(error,
+				  "there is no PMU to trace; leave out --pmu off or --trace");
 	plan->sandbox = !sandbox_off;
 	return (options->restore ? plan_restored_machine : plan_machine)(options, plan, error);
 }

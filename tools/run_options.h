@@ -11,6 +11,7 @@ struct run_options {
 	char *kernel, *initrd, *append;
 	char *memory, *cpus, *arch;
 	char *engine, *pmu, *source, *rdpmc;
+	char *trace;
 	char *timeout, *sandbox;
 	char *qmp, *snapshot_dir, *restore;
 	struct device_options devices;
@@ -29,6 +30,7 @@ struct run_plan {
 	bool awaits_snapshot;		  /* the monitor will be given one */
 	bool sandbox;
 	bool has_monitor;
+	const char *trace_path;	     /* or NULL */
 	const char *qmp_path;	     /* where the monitor listens, or NULL */
 	const char *snapshot_folder; /* where it may write, or NULL */
 };

@@ -141,6 +141,7 @@ pmuvm_SOURCES = \
 	tools/probe_cpuid.c tools/probe_cpuid.h \
 	tools/replay.c \
 	tools/run.c \
+	tools/trace_files.c tools/trace_files.h \
 	tools/run_options.c tools/run_options.h
 
 include tools/exec/local.mk

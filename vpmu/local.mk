@@ -24,6 +24,7 @@ libvpmu_core_la_SOURCES = \
 	vpmu/source-perf.c \
 	vpmu/spec.c \
 	vpmu/state.c \
+	vpmu/trace-record.c vpmu/trace-record.h \
 	vpmu/trace-parse.c vpmu/trace-replay.c vpmu/trace.h
 
 lib_LTLIBRARIES = libvpmu.la

@@ -6,8 +6,9 @@
 #include "vpmu/bank.h"
 #include "vpmu/ring.h"
 
-#define VPMU_MAX_STATE_WORDS 64
-#define VPMU_MAX_SPEC	     512
+#define VPMU_MAX_STATE_WORDS   64
+#define VPMU_MAX_REGISTER_NAME 64
+#define VPMU_MAX_SPEC	       512
 
 /* What a specification chooses. It does not change in a PMU's life. */
 struct vpmu_shape {
@@ -93,6 +94,10 @@ struct vpmu_model {
 
 /* Every model, then NULL. The table is in arch/models.c. */
 extern const struct vpmu_model *const vpmu_models[];
+
+/* NULL if the PMU has no such register now. The name may be put in the buffer. */
+const char *vpmu_register_name(const struct vpmu *pmu, uint32_t reg,
+			       char buffer[VPMU_MAX_REGISTER_NAME]);
 
 /* Sets the model and shape from a specification, and initializes the model. */
 bool vpmu_apply_spec(struct vpmu *pmu, const char *spec, struct vpmu_error *error);

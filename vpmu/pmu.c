@@ -9,6 +9,7 @@
 #include "vpmu/error.h"
 #include "vpmu/model.h"
 #include "vpmu/source.h"
+#include "vpmu/trace-record.h"
 
 static void on_overflow(void *owner, uint64_t counters)
 {
@@ -39,6 +40,7 @@ void vpmu_destroy(struct vpmu *pmu)
 {
 	if (!pmu)
 		return;
+	vpmu_trace_stop(pmu);
 	vpmu_bank_finish(&pmu->bank);
 	vpmu_ring_reset(&pmu->ring, 0);
 	free(pmu);
@@ -61,6 +63,7 @@ uint64_t vpmu_events(const struct vpmu *pmu)
 
 void vpmu_reset(struct vpmu *pmu)
 {
+	vpmu_record_operation(pmu, "reset");
 	vpmu_bank_reset(&pmu->bank);
 	vpmu_ring_reset(&pmu->ring, pmu->shape.branch_depth);
 	memset(pmu->state, 0, sizeof(pmu->state));
@@ -116,7 +119,7 @@ static enum vpmu_access check_privilege(struct vpmu *pmu, uint32_t user_enables)
 	return pmu->model->user_access(pmu, user_enables);
 }
 
-enum vpmu_access vpmu_read(struct vpmu *pmu, uint32_t reg, uint64_t *value)
+static enum vpmu_access read_register(struct vpmu *pmu, uint32_t reg, uint64_t *value)
 {
 	unsigned int index = 0;
 	const struct vpmu_register *row = find_register(pmu, reg, &index);
@@ -133,7 +136,7 @@ enum vpmu_access vpmu_read(struct vpmu *pmu, uint32_t reg, uint64_t *value)
 	return VPMU_ACCESS_OK;
 }
 
-enum vpmu_access vpmu_write(struct vpmu *pmu, uint32_t reg, uint64_t value)
+static enum vpmu_access write_register(struct vpmu *pmu, uint32_t reg, uint64_t value)
 {
 	unsigned int index = 0;
 	const struct vpmu_register *row = find_register(pmu, reg, &index);
@@ -151,23 +154,30 @@ enum vpmu_access vpmu_write(struct vpmu *pmu, uint32_t reg, uint64_t value)
 	return VPMU_ACCESS_OK;
 }
 
-#define MAX_NAME 64
-
 static const char *name_of(const struct vpmu_register *row, unsigned int index,
-			   char buffer[MAX_NAME])
+			   char buffer[VPMU_MAX_REGISTER_NAME])
 {
 	const char *mark = strchr(row->name, '#');
 
 	if (!mark)
 		return row->name;
-	(void)snprintf(buffer, MAX_NAME, "%.*s%u%s", (int)(mark - row->name), row->name, index,
-		       mark + 1);
+	(void)snprintf(buffer, VPMU_MAX_REGISTER_NAME, "%.*s%u%s", (int)(mark - row->name),
+		       row->name, index, mark + 1);
 	return buffer;
+}
+
+const char *vpmu_register_name(const struct vpmu *pmu, uint32_t reg,
+			       char buffer[VPMU_MAX_REGISTER_NAME])
+{
+	unsigned int index = 0;
+	const struct vpmu_register *row = find_register(pmu, reg, &index);
+
+	return row ? name_of(row, index - row->first_index, buffer) : NULL;
 }
 
 void vpmu_list_registers(struct vpmu *pmu, vpmu_register_visitor *visit, void *opaque)
 {
-	char name[MAX_NAME];
+	char name[VPMU_MAX_REGISTER_NAME];
 
 	for (size_t i = 0; i < pmu->model->register_count; i++) {
 		const struct vpmu_register *row = &pmu->model->registers[i];
@@ -183,7 +193,7 @@ void vpmu_list_registers(struct vpmu *pmu, vpmu_register_visitor *visit, void *o
 
 bool vpmu_register_number(const struct vpmu *pmu, const char *name, uint32_t *reg)
 {
-	char full[MAX_NAME];
+	char full[VPMU_MAX_REGISTER_NAME];
 	for (size_t i = 0; i < pmu->model->register_count; i++) {
 		const struct vpmu_register *row = &pmu->model->registers[i];
 
@@ -197,7 +207,7 @@ bool vpmu_register_number(const struct vpmu *pmu, const char *name, uint32_t *re
 	return false;
 }
 
-enum vpmu_access vpmu_rdpmc(struct vpmu *pmu, uint32_t index, uint64_t *value)
+static enum vpmu_access read_counter(struct vpmu *pmu, uint32_t index, uint64_t *value)
 {
 	unsigned int counter;
 
@@ -207,6 +217,42 @@ enum vpmu_access vpmu_rdpmc(struct vpmu *pmu, uint32_t index, uint64_t *value)
 	*value = vpmu_bank_read(&pmu->bank, counter);
 	vpmu_source_settle(pmu->bank.source);
 	return VPMU_ACCESS_OK;
+}
+
+static inline enum vpmu_access make_access(struct vpmu *pmu, enum vpmu_trace_kind kind,
+					   uint32_t target, uint64_t *value)
+{
+	const bool recorded = pmu->bank.source->recorder;
+	enum vpmu_access access;
+
+	if (recorded)
+		vpmu_record_prepare(pmu);
+	if (kind == VPMU_TRACE_WRITE)
+		access = write_register(pmu, target, *value);
+	else if (kind == VPMU_TRACE_READ)
+		access = read_register(pmu, target, value);
+	else
+		access = read_counter(pmu, target, value);
+	if (recorded)
+		vpmu_record_access(
+			pmu, kind, target,
+			kind == VPMU_TRACE_WRITE || access == VPMU_ACCESS_OK ? *value : 0, access);
+	return access;
+}
+
+enum vpmu_access vpmu_read(struct vpmu *pmu, uint32_t reg, uint64_t *value)
+{
+	return make_access(pmu, VPMU_TRACE_READ, reg, value);
+}
+
+enum vpmu_access vpmu_write(struct vpmu *pmu, uint32_t reg, uint64_t value)
+{
+	return make_access(pmu, VPMU_TRACE_WRITE, reg, &value);
+}
+
+enum vpmu_access vpmu_rdpmc(struct vpmu *pmu, uint32_t index, uint64_t *value)
+{
+	return make_access(pmu, VPMU_TRACE_RDPMC, index, value);
 }
 
 void vpmu_cpuid(const struct vpmu *pmu, uint32_t leaf, uint32_t subleaf, uint32_t regs[4])
@@ -221,6 +267,8 @@ bool vpmu_interrupt(struct vpmu *pmu)
 
 	pmu->interrupts += level && !pmu->interrupt_level;
 	pmu->interrupt_level = level;
+	if (pmu->bank.source->recorder)
+		vpmu_record_interrupt(pmu, level);
 	return level;
 }
 

@@ -5,6 +5,7 @@
 
 #include "vpmu/model.h"
 #include "vpmu/source.h"
+#include "vpmu/trace-record.h"
 
 /* A source lists only the rings that record, so that a branch costs nothing more. */
 static void relist(struct vpmu_ring *ring)
@@ -94,6 +95,8 @@ void vpmu_source_branch(struct vpmu_source *source, const struct vpmu_branch *br
 {
 	if ((unsigned int)branch->kind >= VPMU_BRANCH_KINDS)
 		return;
+	if (source->recorder)
+		vpmu_record_branch(source, branch);
 	for (struct vpmu_ring *ring = source->rings; ring; ring = ring->next)
 		take(ring, branch, source->mode);
 }
@@ -117,6 +120,7 @@ void vpmu_branches_begin_refill(struct vpmu *pmu)
 {
 	if (!pmu->shape.branch_depth)
 		return;
+	vpmu_record_operation(pmu, "refill begin");
 	vpmu_ring_clear(&pmu->ring, pmu->ring.depth);
 	pmu->ring.refilling = true;
 	relist(&pmu->ring);
@@ -140,6 +144,7 @@ void vpmu_branches_end_refill(struct vpmu *pmu)
 {
 	if (!pmu->ring.refilling)
 		return;
+	vpmu_record_operation(pmu, "refill end");
 	pmu->ring.refilling = false;
 	relist(&pmu->ring);
 	pmu->model->branches_refilled(pmu);

@@ -113,7 +113,7 @@ static void clock_collect(struct vpmu_source *source, struct vpmu_counter *any)
 		return;
 	for (struct vpmu_counter *counter = source->fed; counter; counter = counter->next)
 		if (vpmu_source_mode_counts(source, counter))
-			vpmu_counter_add(counter, elapsed);
+			vpmu_source_add_reading(counter, elapsed);
 }
 
 static bool clock_start(struct vpmu_source *source, struct vpmu_counter *counter)

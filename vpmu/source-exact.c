@@ -4,6 +4,7 @@
 
 #include "vpmu/error.h"
 #include "vpmu/source.h"
+#include "vpmu/trace-record.h"
 
 /*
  * Thresholds are defined on cycles, and the caller does not say which cycle an event fell in. The
@@ -91,6 +92,8 @@ void vpmu_source_count_batch(struct vpmu_source *source, const uint64_t *counts,
 			overflow |= feed(counter,
 					 counter->counted < kinds ? counts[counter->counted] : 0,
 					 counter->excluded < kinds ? counts[counter->excluded] : 0);
+	if (source->recorder)
+		vpmu_record_batch(source, counts, kinds, overflow);
 	if (overflow)
 		vpmu_source_report(source);
 }
@@ -115,6 +118,8 @@ void vpmu_source_count(struct vpmu_source *source, enum vpmu_event event, uint64
 
 	if ((unsigned int)event >= VPMU_EVENT_COUNT)
 		return;
+	if (source->recorder && takes_counts(source))
+		vpmu_record_count(source, event, n);
 	while (done < n && takes_counts(source)) {
 		struct vpmu_counter *counter;
 		uint64_t cut = n - done;

@@ -224,7 +224,8 @@ static void read_channel(struct perf_source *perf, struct channel *channel)
 			"or lower counters=");
 		return;
 	}
-	if (channel->has_baseline && vpmu_counter_add(channel->counter, count - channel->count))
+	if (channel->has_baseline &&
+	    vpmu_source_add_reading(channel->counter, count - channel->count))
 		perf->overflow_step = channel->counter->overflow_step = perf->source.step;
 	channel->count = count;
 	channel->has_baseline = true;

@@ -11,6 +11,7 @@
 
 #include "vpmu/error.h"
 #include "vpmu/host.h"
+#include "vpmu/trace-record.h"
 
 /* The size of the first release's structure, which later ones go on accepting. */
 #define CONFIG_SIZE_V1	32
@@ -187,6 +188,13 @@ void vpmu_source_release_idle(struct vpmu_source *source)
 {
 	if (source->ops->release_idle)
 		source->ops->release_idle(source);
+}
+
+bool vpmu_source_add_reading(struct vpmu_counter *counter, uint64_t n)
+{
+	if (counter->bank->source->recorder)
+		vpmu_record_reading(counter, n);
+	return vpmu_counter_add(counter, n);
 }
 
 void vpmu_source_report(struct vpmu_source *source)

@@ -6,6 +6,7 @@
 #include "vpmu/bank.h"
 
 struct vpmu_host;
+struct vpmu_recorder;
 struct vpmu_ring;
 
 enum vpmu_notice {
@@ -40,6 +41,7 @@ struct vpmu_source {
 	struct vpmu_ring *rings; /* those that record now */
 	enum vpmu_mode mode;
 	uint64_t selected;
+	struct vpmu_recorder *recorder; /* or NULL */
 
 	const struct vpmu_source_ops *ops;
 	struct vpmu_source_config config;
@@ -72,6 +74,8 @@ void vpmu_source_settle(struct vpmu_source *source);
 struct vpmu_source *vpmu_source_new(size_t size, const struct vpmu_source_ops *ops,
 				    const struct vpmu_source_config *config,
 				    struct vpmu_error *error);
+/* As vpmu_counter_add(), for what the host has counted. */
+bool vpmu_source_add_reading(struct vpmu_counter *counter, uint64_t n);
 void vpmu_source_report(struct vpmu_source *source);
 void vpmu_source_raise(struct vpmu_source *source, enum vpmu_notice notice, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));

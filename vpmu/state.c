@@ -8,6 +8,7 @@
 #include "vpmu/error.h"
 #include "vpmu/model.h"
 #include "vpmu/source.h"
+#include "vpmu/trace-record.h"
 
 #define MAGIC	       UINT64_C(0x54415453554d5056) /* "VPMUSTAT" */
 #define FORMAT_VERSION 1
@@ -290,6 +291,8 @@ bool vpmu_restore(struct vpmu *pmu, const void *buffer, size_t size, struct vpmu
 	if (!parse(buffer, size, &image, error) || !validate(pmu, &image, error))
 		return false;
 
+	vpmu_record_operation(pmu, "# The trace ends here, where saved state was restored.");
+	vpmu_trace_stop(pmu);
 	vpmu_bank_reset(&pmu->bank);
 	restore_ring(&pmu->ring, image.sections[SECTION_BRANCHES].words);
 	memcpy(pmu->state, image.sections[SECTION_REGISTERS].words, sizeof(pmu->state));

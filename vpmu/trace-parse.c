@@ -169,13 +169,59 @@ static bool parse_mode(struct parser *p)
 	return p->op->mode == VPMU_MODE_USER || skip(p, "kernel") || wanted(p, "user or kernel");
 }
 
-static bool parse_count(struct parser *p)
+static bool event_and_number(struct parser *p)
 {
 	p->op->target = vpmu_event_by_name(p->word, strlen(p->word));
 	if (p->op->target == VPMU_EVENT_NONE)
 		return wanted(p, "an event, such as cycles, instructions or branches");
 	return advance(p) && number(p, &p->op->value);
 }
+
+static bool rest_of_reading(struct parser *p)
+{
+	p->op->kind = VPMU_TRACE_READING;
+	return (skip(p, "counter") || wanted(p, "counter=")) && equals_sign(p) &&
+	       number32(p, &p->op->target);
+}
+
+static bool rest_of_batch(struct parser *p)
+{
+	struct vpmu_trace_op *op = p->op;
+
+	op->kind = VPMU_TRACE_BATCH;
+	do {
+		op->counts[op->target] = vpmu_saturating_add(op->counts[op->target], op->value);
+		if (skip(p, "at-once"))
+			return true;
+		if (vpmu_event_by_name(p->word, strlen(p->word)) == VPMU_EVENT_NONE)
+			return wanted(p, "at-once, after any further events and numbers");
+	} while (event_and_number(p));
+	return false;
+}
+
+static bool parse_count(struct parser *p)
+{
+	if (skip(p, "raw"))
+		return number(p, &p->op->value) && rest_of_reading(p);
+	if (!event_and_number(p))
+		return false;
+	if (!strcasecmp(p->word, "counter"))
+		return rest_of_reading(p);
+	if (!strcasecmp(p->word, "at-once") ||
+	    vpmu_event_by_name(p->word, strlen(p->word)) != VPMU_EVENT_NONE)
+		return rest_of_batch(p);
+	return true;
+}
+
+static bool parse_refill(struct parser *p)
+{
+	static const char *const ends[] = { "begin", "end", NULL };
+
+	return choice(p, ends, "begin or end", &p->op->target);
+}
+
+const char *const vpmu_trace_branch_kinds[] = { "jcc",	    "jmp", "ind-jmp", "call",
+						"ind-call", "ret", "other",   NULL };
 
 static bool branch_option(struct parser *p)
 {
@@ -196,11 +242,10 @@ static bool branch_option(struct parser *p)
 
 static bool parse_branch(struct parser *p)
 {
-	static const char *const kinds[] = { "jcc",	 "jmp", "ind-jmp", "call",
-					     "ind-call", "ret", "other",   NULL };
 	uint32_t kind;
 
-	if (!choice(p, kinds, "jcc, jmp, ind-jmp, call, ind-call, ret or other", &kind) ||
+	if (!choice(p, vpmu_trace_branch_kinds, "jcc, jmp, ind-jmp, call, ind-call, ret or other",
+		    &kind) ||
 	    !number(p, &p->op->branch.from) || !number(p, &p->op->branch.to))
 		return false;
 	p->op->branch.kind = kind;
@@ -229,6 +274,7 @@ static const struct {
 	{ "irq", VPMU_TRACE_IRQ, parse_irq },
 	{ "branch", VPMU_TRACE_BRANCH, parse_branch },
 	{ "cpuid", VPMU_TRACE_CPUID, parse_cpuid },
+	{ "refill", VPMU_TRACE_REFILL, parse_refill },
 	{ "reset", VPMU_TRACE_RESET, NULL },
 	{ "migrate", VPMU_TRACE_MIGRATE, NULL },
 	{ "model", VPMU_TRACE_MODEL, parse_model },

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "vpmu/error.h"
+#include "vpmu/model.h"
 #include "vpmu/source.h"
 #include "vpmu/trace.h"
 
@@ -99,6 +100,18 @@ static void take_branch(struct vpmu_source *source, const struct vpmu_trace_op *
 	vpmu_source_set_mode(source, branch.to_mode);
 }
 
+static bool take_reading(struct replay *replay, const struct vpmu_trace_op *op)
+{
+	struct vpmu_bank *bank = &replay->pmu->bank;
+
+	if (op->target >= VPMU_MAX_COUNTERS || !bank->counters[op->target].mask)
+		return vpmu_fail(replay->error, EINVAL, "this PMU has no counter %" PRIu32,
+				 op->target);
+	vpmu_counter_add(&bank->counters[op->target], op->value);
+	vpmu_bank_report(bank);
+	return true;
+}
+
 static bool run(struct replay *replay, const struct vpmu_trace_op *op)
 {
 	enum vpmu_access access;
@@ -140,6 +153,14 @@ static bool run(struct replay *replay, const struct vpmu_trace_op *op)
 		break;
 	case VPMU_TRACE_COUNT:
 		vpmu_source_count(replay->source, op->target, op->value);
+		break;
+	case VPMU_TRACE_BATCH:
+		vpmu_source_count_batch(replay->source, op->counts, VPMU_EVENT_COUNT);
+		break;
+	case VPMU_TRACE_READING:
+		return take_reading(replay, op);
+	case VPMU_TRACE_REFILL:
+		(op->target ? vpmu_branches_end_refill : vpmu_branches_begin_refill)(replay->pmu);
 		break;
 	case VPMU_TRACE_IRQ:
 		check(replay, op, VPMU_ACCESS_OK, vpmu_interrupt(replay->pmu));

@@ -22,6 +22,11 @@ enum vpmu_trace_kind {
 	VPMU_TRACE_IRQ,
 	VPMU_TRACE_RESET,
 	VPMU_TRACE_MIGRATE,
+
+	/* What only a recording needs. */
+	VPMU_TRACE_BATCH,   /* count ... at-once */
+	VPMU_TRACE_READING, /* count ... counter=N; the target is the counter */
+	VPMU_TRACE_REFILL,  /* the target is 1 at its end */
 };
 
 enum vpmu_trace_check {
@@ -37,7 +42,8 @@ struct vpmu_trace_op {
 	uint32_t target; /* the register, RDPMC index, CPUID leaf or event */
 	uint32_t subleaf;
 	uint32_t cpuid_register;
-	uint64_t value; /* what is written, or how many events */
+	uint64_t value;			   /* what is written, or how many events */
+	uint64_t counts[VPMU_EVENT_COUNT]; /* of a batch */
 	bool sets_mode;
 	enum vpmu_mode mode;
 	struct vpmu_branch branch; /* but for its to_mode */
@@ -48,6 +54,9 @@ struct vpmu_trace_op {
 
 	char spec[VPMU_TRACE_MAX_LINE + 1];
 };
+
+/* By enum vpmu_branch_kind, then NULL. */
+extern const char *const vpmu_trace_branch_kinds[];
 
 /* Parses a line, less its ending. `pmu` names the registers; it is NULL before a model line. */
 bool vpmu_trace_parse(const char *line, size_t length, const struct vpmu *pmu,

@@ -332,6 +332,17 @@ VPMU_API size_t vpmu_save(struct vpmu *pmu, void *buffer, size_t size);
 VPMU_API bool vpmu_restore(struct vpmu *pmu, const void *buffer, size_t size,
 			   struct vpmu_error *error);
 
+/* Takes one line of a trace, with its newline. It must not call the library. */
+typedef void vpmu_trace_writer(void *opaque, const char *line, size_t length);
+
+/*
+ * Resets the PMU, and from then on writes its traffic as a trace that `pmuvm replay` checks. One
+ * PMU of a source can have a trace. vpmu_restore() and vpmu_destroy() stop it too.
+ */
+VPMU_API bool vpmu_trace_start(struct vpmu *pmu, vpmu_trace_writer *write, void *opaque,
+			       struct vpmu_error *error);
+VPMU_API void vpmu_trace_stop(struct vpmu *pmu);
+
 #ifdef __cplusplus
 }
 #endif

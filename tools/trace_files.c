@@ -1,0 +1,123 @@
+/* SPDX-License-Identifier: MIT */
+#include "tools/trace_files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#define MAX_SIZE    (GIB - KIB) /* so that `pmuvm replay` takes it, last line and all */
+#define BUFFER_SIZE (64 * KIB)
+
+/* It only ever holds whole lines, so that it replays however the run ends. */
+struct trace_file {
+	char *path;
+	int fd;
+	GString *buffer;
+	uint64_t written;
+	bool ended;
+	int failure; /* an errno value */
+};
+
+struct trace_files {
+	struct machine *machine;
+	GError *error;
+	struct trace_file files[];
+};
+
+static void flush(struct trace_file *file)
+{
+	for (size_t done = 0; done < file->buffer->len && !file->failure;) {
+		const ssize_t size =
+			write(file->fd, file->buffer->str + done, file->buffer->len - done);
+
+		if (size >= 0)
+			done += (size_t)size;
+		else if (errno != EINTR)
+			file->failure = errno;
+	}
+	if (!file->failure)
+		file->written += file->buffer->len;
+	else if (ftruncate(file->fd, (off_t)file->written) != 0)
+		g_debug("%s may end inside a line", file->path);
+	file->ended |= file->failure != 0;
+	g_string_truncate(file->buffer, 0);
+}
+
+static void take_line(void *opaque, const char *line, size_t length)
+{
+	struct trace_file *file = opaque;
+
+	if (file->ended)
+		return;
+	if (file->written + file->buffer->len + length > MAX_SIZE) {
+		g_message("the trace %s has reached its limit of 1 GiB, and ends there",
+			  file->path);
+		g_string_append(file->buffer, "# The trace ends here, at its size limit.\n");
+		file->ended = true;
+		return;
+	}
+	g_string_append_len(file->buffer, line, (gssize)length);
+	if (file->buffer->len >= BUFFER_SIZE)
+		flush(file);
+}
+
+static void start(struct vcpu *vcpu, void *opaque)
+{
+	struct trace_files *files = opaque;
+	struct trace_file *file = &files->files[vcpu->index];
+	struct vpmu_error cause;
+
+	if (files->error)
+		return;
+	file->fd = open(file->path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+	if (file->fd < 0)
+		(void)fail(&files->error, "cannot write the trace %s (%s); choose another place",
+			   file->path, g_strerror(errno));
+	else if (!vpmu_trace_start(vcpu->pmu, take_line, file, &cause))
+		(void)fail(&files->error, "cannot trace the PMU: %s", cause.message);
+}
+
+struct trace_files *trace_files_open(struct machine *machine, const char *path, GError **error)
+{
+	const uint32_t count = machine->config.cpus;
+	struct trace_files *files = g_malloc0(sizeof(*files) + count * sizeof(files->files[0]));
+
+	files->machine = machine;
+	for (uint32_t i = 0; i < count; i++)
+		files->files[i] = (struct trace_file){
+			.path = i ? g_strdup_printf("%s.%u", path, i) : g_strdup(path),
+			.fd = -1,
+			.buffer = g_string_sized_new(2 * BUFFER_SIZE),
+		};
+	machine_on_vcpus(machine, start, files);
+	if (!files->error)
+		return files;
+	trace_files_close(files, error);
+	return NULL;
+}
+
+bool trace_files_close(struct trace_files *files, GError **error)
+{
+	GError *first = files->error;
+
+	for (uint32_t i = 0; i < files->machine->config.cpus; i++) {
+		struct trace_file *file = &files->files[i];
+
+		if (file->fd >= 0) {
+			vpmu_trace_stop(files->machine->vcpus[i].pmu);
+			flush(file);
+			close(file->fd);
+		}
+		if (file->failure && !first)
+			(void)fail(
+				&first,
+				"the trace %s ends early (%s); free some space or choose another place",
+				file->path, g_strerror(file->failure));
+		g_string_free(file->buffer, TRUE);
+		g_free(file->path);
+	}
+	g_free(files);
+	if (first)
+		g_propagate_error(error, first);
+	return !first;
+}
