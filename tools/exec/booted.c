@@ -20,7 +20,7 @@ struct maker {
 	int file;
 	int messages;
 	struct machine *machine;
-	bool ready;
+	bool prepared, ready;
 };
 
 /* Stands in for the file's contents, which would take longer to read than the guest to resume. */
@@ -72,13 +72,17 @@ char *booted_path(const struct run_plan *plan)
 	return g_build_filename(cache, "booted", name, NULL);
 }
 
-/* The guest's first word says that it is ready. */
 static gboolean stop_when_ready(gint fd, GIOCondition condition, gpointer opaque)
 {
 	struct maker *maker = opaque;
 	g_autofree struct message *message = g_new(struct message, 1);
 
 	maker->ready = message_receive(fd, message) && message->type == MESSAGE_READY;
+	if (maker->ready && !maker->prepared) {
+		maker->ready = false;
+		maker->prepared = true;
+		return message_send(fd, MESSAGE_PREPARE, NULL, 0);
+	}
 	machine_stop(maker->machine, STOP_QUIT, 0);
 	return G_SOURCE_REMOVE;
 }

@@ -4,6 +4,7 @@
  * architecture, so the messages are plain structures and have no version.
  *
  *   guest: READY
+ *   host:  before a snapshot, PREPARE, which the guest answers with READY
  *   host:  any number of SHARE, ARGUMENT and VARIABLE; then FOLDER, GROUPS and START
  *   guest: STARTED, any number of STDOUT and STDERR, then ENDED
  *   host:  meanwhile SIGNAL, RESIZE and READER_GONE; after ENDED, POWER_OFF
@@ -37,6 +38,7 @@
 
 enum message_type {
 	MESSAGE_READY,
+	MESSAGE_PREPARE,
 	MESSAGE_SHARE,	  /* struct exec_share */
 	MESSAGE_ARGUMENT, /* text */
 	MESSAGE_VARIABLE, /* text: NAME=VALUE */

@@ -18,7 +18,7 @@ if ((EUID == 0)); then
 	# Root's cache may be closed to others.
 	cp -al "$kernel" "$place/cache/amd64" 2>/dev/null || cp -a "$kernel" "$place/cache/amd64"
 	chown -R 4321:4322 "$folder" "$place/home"
-	chown 4321:4322 "$place"
+	chown 4321:4322 "$place" "$place/cache"
 	as_user=(setpriv --reuid 4321 --regid 4322 --groups "4323,4324")
 else
 	ln -s "$kernel" "$place/cache/amd64"

@@ -72,6 +72,18 @@ static void receive(struct session *session)
 	require(message_receive(session->host, &session->message), "hear the host");
 }
 
+/* The host may take a snapshot here, for other commands too, so its files must wait. */
+static void await_job(struct session *session)
+{
+	for (;;) {
+		message_send(session->host, MESSAGE_READY, NULL, 0);
+		receive(session);
+		if (session->message.type != MESSAGE_PREPARE)
+			return;
+		system_prepare();
+	}
+}
+
 /* Starts from the message in hand, and mounts the shares as they come. */
 static void receive_job(struct session *session)
 {
@@ -137,9 +149,7 @@ int main(void)
 	mount_kernel_folders();
 	system_start_drivers();
 	session.host = system_open_port(EXEC_MESSAGE_PORT);
-	message_send(session.host, MESSAGE_READY, NULL, 0);
-	/* The host may take a snapshot here, for other commands too: its files must wait. */
-	receive(&session);
+	await_job(&session);
 	mount_host_root();
 	receive_job(&session);
 	system_configure(&session.job.settings);

@@ -29,6 +29,8 @@ pthread_t start_thread(void *(*run)(void *), void *opaque);
 /* system.c */
 void system_start_drivers(void);
 int system_open_port(const char *name);
+/* Work that saves every later command time, and so pays only before a snapshot. */
+void system_prepare(void);
 void system_configure(const struct exec_settings *settings);
 uint8_t system_troubles(void);
 

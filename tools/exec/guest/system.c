@@ -13,6 +13,8 @@
 
 #define PORT_POLL_US   1000
 #define PORT_ATTEMPTS  3000
+#define SYMBOLS	       "/proc/kallsyms"
+#define SYMBOLS_COPY   "/dev/.kallsyms"
 #define LOG_RECORD_MAX 8192
 
 void system_start_drivers(void)
@@ -106,6 +108,24 @@ static void open_tracing(gid_t group)
 	mount("tracefs", "/sys/kernel/tracing", "tracefs", 0, options);
 }
 
+/* `perf record` reads the list many times, and the kernel takes a second to write it out. */
+void system_prepare(void)
+{
+	const int list = open(SYMBOLS, O_RDONLY);
+	char chunk[BUFSIZ];
+	ssize_t size;
+
+	if (list < 0)
+		return;
+
+	const int copy = creat(SYMBOLS_COPY, 0444);
+
+	while ((size = read(list, chunk, sizeof(chunk))) > 0)
+		require(write_fully(copy, chunk, size), "copy " SYMBOLS);
+	close(copy);
+	close(list);
+}
+
 void system_configure(const struct exec_settings *settings)
 {
 	set_sysctl("kernel/perf_event_paranoid", "-1");
@@ -120,6 +140,8 @@ void system_configure(const struct exec_settings *settings)
 	require(sethostname(settings->host_name, strlen(settings->host_name)) == 0,
 		"set the host name");
 	open_tracing(settings->gid);
+	/* If there is no copy, the kernel's own list stays. */
+	mount(SYMBOLS_COPY, SYMBOLS, NULL, MS_BIND, NULL);
 }
 
 uint8_t system_troubles(void)
