@@ -18,6 +18,7 @@ static const struct command {
 	{ "run", command_run, "boot a guest that has a PMU" },
 	{ "probe", command_probe, "say what this host can give a guest, and why not more" },
 	{ "replay", command_replay, "run traces against a PMU model; needs no VM" },
+	{ "fuzz", command_fuzz, "look for wrong answers in a PMU model" },
 };
 
 static void log_line(const char *domain, GLogLevelFlags level, const char *message, gpointer unused)
