@@ -21,3 +21,4 @@ include tests/lbr.mk
 include tests/monitor.mk
 include tools/fuzz/local.mk
 include tests/trace.mk
+include tools/fuzz/targets/local.mk

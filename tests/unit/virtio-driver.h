@@ -10,7 +10,9 @@
 #include "devices/virtio/pci.h"
 #include "tests/unit/unit.h"
 
-#define RAM_SIZE   0x1000000
+#ifndef RAM_SIZE
+#define RAM_SIZE 0x1000000
+#endif
 #define RING_SIZE  8
 #define RING_AREA  0x400 /* a queue's, from address 0 on */
 #define DATA	   0x100000

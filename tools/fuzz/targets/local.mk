@@ -1,0 +1,48 @@
+# `make fuzz` builds the coverage-guided targets in a build folder of their own, and runs them.
+FUZZ_CC = clang
+FUZZ_SECONDS = 10
+FUZZ_SEED = 1
+FUZZ_TARGETS = $(fuzz_targets)
+
+# A target is $(targets)/NAME.c. It may have fuzz_seeds_NAME, and more sources as prerequisites.
+targets = tools/fuzz/targets
+fuzz_targets = virtqueue share
+if HAVE_UNICORN
+fuzz_targets += snapshot kernel qmp
+endif
+
+fuzzers/snapshot fuzzers/kernel fuzzers/qmp: $(targets)/idle_machine.c
+fuzzers/qmp: private fuzz_flags = -Wl,--wrap=snapshot_save_file
+fuzzers/virtqueue: tests/unit/virtio-driver.c
+fuzzers/virtqueue: private fuzz_flags = -DRAM_SIZE=0x10000
+
+fuzz_seeds_kernel = tests/guests/x86/no-pmu.multiboot \
+	$(call if_arm64,$(arm_guests)/board.a64 $(arm_guests)/board.image.raw) \
+	$(call if_arm32,$(arm_guests)/board.a32)
+fuzz_seeds_qmp = $(wildcard $(srcdir)/$(targets)/seeds/*.qmp)
+
+fuzzers/%: $(targets)/%.c $(targets)/target.c libvmm.la libvpmu-core.la
+	$(AM_V_CCLD)$(MKDIR_P) $(@D) && $(LIBTOOL) $(AM_V_lt) --tag=CC --mode=link $(CC) $(DEFS) -I. \
+		$(libvmm_la_CPPFLAGS) $(AM_CFLAGS) $(CFLAGS) $(fuzz_flags) -fsanitize=fuzzer -o $@ \
+		$(filter %.c,$^) $(VMM_LIBS)
+
+if STATIC_UNICORN
+fuzz_unicorn = --with-unicorn=$(UNICORN_ARCHIVE:/lib/libunicorn.a=)
+else
+fuzz_unicorn = $(if $(UNICORN_LIBS),,--without-unicorn)
+endif
+
+fuzz_build = fuzz-$(notdir $(lastword $(FUZZ_CC)))
+$(fuzz_build)/Makefile:
+	$(MKDIR_P) $(@D) && cd $(@D) && $(abs_top_srcdir)/configure --quiet --enable-sanitizers \
+		--disable-shared $(fuzz_unicorn) CC='$(FUZZ_CC)' \
+		CFLAGS='-w -O1 -gline-tables-only -fsanitize=fuzzer-no-link'
+
+.PHONY: fuzz fuzz-build
+fuzz: $(FUZZ_TARGETS:%=run-fuzzer-%)
+fuzz-build: $(fuzz_build)/Makefile $(foreach target,$(FUZZ_TARGETS),$(fuzz_seeds_$(target)))
+	$(MAKE) $(AM_MAKEFLAGS) -C $(fuzz_build) $(FUZZ_TARGETS:%=fuzzers/%)
+run-fuzzer-%: fuzz-build
+	@$(srcdir)/$(targets)/run $(fuzz_build)/fuzzers/$* $(FUZZ_SECONDS) $(FUZZ_SEED) $(fuzz_seeds_$*)
+
+EXTRA_DIST += tools/fuzz/targets
