@@ -9,5 +9,5 @@ echo '== record'
 perf record -q --no-buildid --no-bpf-event -b -e "$event:u" -c "$period" workload "$rounds"
 echo 'record done'
 echo '== samples'
-perf script -F sym,brstack | awk '/hot_function/ && NF > 8 { n++ } END { print n + 0 }'
+perf script -F ip,sym,brstack | awk '/hot_function/ && NF > 8 { n++ } END { print n + 0 }'
 echo '== end'
