@@ -3,6 +3,8 @@
 
 socket=$work/qmp
 vm=
+# In the rig, a poll takes the one slow CPU from the guest.
+poll_seconds=$(in_rig && echo 1 || echo 0.05)
 
 # start_vm OPTION...: the console's output goes to $work/console, and descriptor 8 is its input.
 start_vm() {
@@ -18,7 +20,7 @@ start_vm() {
 wait_for() {
 	until "$@" >/dev/null 2>&1; do
 		kill -0 "$vm" 2>/dev/null || return
-		sleep 0.05
+		sleep "$poll_seconds"
 	done
 }
 

@@ -3,7 +3,8 @@ BENCH_GUESTS = \
 	tools/bench/guests/access-cost.multiboot \
 	tools/bench/guests/load-store.multiboot \
 	tools/bench/guests/nothing.multiboot \
-	tools/bench/guests/sampling.multiboot
+	tools/bench/guests/sampling.multiboot \
+	tools/bench/guests/sort.multiboot
 
 ARM64_BENCH_GUESTS = tools/bench/guests/arm64/load-store.a64 tools/bench/guests/nothing.a64
 

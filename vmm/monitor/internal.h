@@ -33,7 +33,7 @@ struct monitor {
 void qmp_send(struct qmp_client *client, json_t *message);
 void qmp_send_error(struct qmp_client *client, const char *class, const char *description,
 		    json_t *id);
-void qmp_free_client(gpointer client);
+void qmp_free_client(gpointer opaque);
 
 /* dispatch.c */
 void qmp_greet(struct qmp_client *client);

@@ -110,7 +110,7 @@ static inline const struct recent_block *find_recent_block(const struct code_cac
 /* tlb.c */
 void soft_tlb_flush(struct soft *soft);
 bool soft_tlb_fill(uc_engine *uc, uint64_t address, uc_mem_type type, uc_tlb_entry *entry,
-		   void *soft);
+		   void *opaque);
 /* Where the running code's address is in RAM, and its page. NULL if it is not known as code. */
 const uint8_t *soft_code_at(struct soft *soft, uint64_t address, const struct ram_page **page);
 /* Drops the translations of a range of RAM that a device has written. */
@@ -126,6 +126,6 @@ void soft_blocks_flush(struct soft *soft);
 /* NULL if Unicorn is running code that is stale, or if the cache is full: flush and start over. */
 const struct block *soft_block_get(struct soft *soft, uint64_t pc, uint32_t size, bool detailed);
 bool soft_blocks_full(const struct soft *soft);
-void soft_block_translated(uc_engine *uc, uc_tb *block, uc_tb *previous, void *soft);
+void soft_block_translated(uc_engine *uc, uc_tb *block, uc_tb *previous, void *opaque);
 
 #endif

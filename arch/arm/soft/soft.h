@@ -81,15 +81,15 @@ bool arm_check_access(struct soft *soft, uint64_t address, enum soft_access acce
 		      struct soft_mapping *mapping, uint8_t *status);
 
 /* a64.c and a32.c */
-void arm64_start(struct soft *soft, uint64_t pc, uint64_t argument);
-void arm32_start(struct soft *soft, uint64_t pc, uint64_t argument);
+void arm64_start(struct soft *soft, uint64_t start, uint64_t argument);
+void arm32_start(struct soft *soft, uint64_t start, uint64_t argument);
 void arm64_take_irq(struct soft *soft);
 void arm32_take_irq(struct soft *soft);
 
 /* a64_decode.c and a32_decode.c. An instruction's `operation` is its encoding. */
-void arm64_decode(const struct soft *soft, const uint8_t *code, size_t size, bool details,
+void arm64_decode(const struct soft *soft, const uint8_t *bytes, size_t size, bool details,
 		  struct soft_instruction *instruction);
-void arm32_decode(const struct soft *soft, const uint8_t *code, size_t size, bool details,
+void arm32_decode(const struct soft *soft, const uint8_t *bytes, size_t size, bool details,
 		  struct soft_instruction *instruction);
 
 /* sysregs.c. A register has its AArch64 number, or a CP15 one. */
