@@ -104,6 +104,7 @@ libvmm_la_SOURCES += \
 	arch/x86/soft/unicorn.c arch/x86/soft/unicorn.h \
 	vmm/soft/arch.h \
 	vmm/soft/blocks.c \
+	vmm/soft/branches.c \
 	vmm/soft/code.h \
 	vmm/soft/engine.c \
 	vmm/soft/events.c \

@@ -77,13 +77,19 @@ static inline void pop(struct vpmu_ring *ring)
 	*vpmu_ring_record(ring, ring->depth - 1) = (struct vpmu_record){ 0 };
 }
 
+static inline bool passes(const struct vpmu_ring *ring, const struct vpmu_branch *branch)
+{
+	return (unsigned int)branch->kind < VPMU_BRANCH_KINDS &&
+	       ring->filter.kinds & VPMU_BIT(branch->kind) && records_mode(ring, branch->to_mode);
+}
+
 static inline void take(struct vpmu_ring *ring, const struct vpmu_branch *branch,
 			enum vpmu_mode from_mode)
 {
 	ring->cycles += vpmu_min(branch->cycles, ring->format.max_cycles - ring->cycles);
 	if (branch->interrupt)
 		ring->before_interrupt = ring->slots[ring->top];
-	if (!(ring->filter.kinds & VPMU_BIT(branch->kind)) || !records_mode(ring, branch->to_mode))
+	if (!passes(ring, branch))
 		return;
 	if (ring->filter.call_stack && branch->kind == VPMU_BRANCH_RET)
 		pop(ring);
@@ -99,6 +105,36 @@ void vpmu_source_branch(struct vpmu_source *source, const struct vpmu_branch *br
 		vpmu_record_branch(source, branch);
 	for (struct vpmu_ring *ring = source->rings; ring; ring = ring->next)
 		take(ring, branch, source->mode);
+}
+
+/* The last records push out all before them. One more than the depth gives the oldest its cycles.
+ */
+static size_t first_that_matters(const struct vpmu_ring *ring, const struct vpmu_branch *branches,
+				 size_t count)
+{
+	for (unsigned int kept = 0; count && kept <= ring->depth;)
+		kept += passes(ring, &branches[--count]);
+	return count;
+}
+
+void vpmu_source_branches(struct vpmu_source *source, const struct vpmu_branch *branches,
+			  size_t count)
+{
+	for (struct vpmu_ring *ring = source->rings; ring; ring = ring->next)
+		for (size_t i = ring->filter.call_stack ? 0 :
+							  first_that_matters(ring, branches, count);
+		     i < count; i++)
+			take(ring, &branches[i], source->mode);
+}
+
+size_t vpmu_source_branch_window(const struct vpmu_source *source)
+{
+	for (const struct vpmu_ring *ring = source->rings; ring; ring = ring->next)
+		if (ring->filter.call_stack ||
+		    ring->filter.kinds != VPMU_BIT(VPMU_BRANCH_KINDS) - 1)
+			return SIZE_MAX;
+	/* The one before the oldest gives that its cycles, and the newest may leave the mode. */
+	return VPMU_RING_SLOTS + 2;
 }
 
 bool vpmu_source_records_branches(const struct vpmu_source *source)

@@ -192,6 +192,16 @@ VPMU_API bool vpmu_source_records_branches(const struct vpmu_source *source);
  */
 VPMU_API void vpmu_source_branch(struct vpmu_source *source, const struct vpmu_branch *branch);
 
+/*
+ * Of a run of taken branches in one mode, only this many at the end need be fed, if the first of
+ * them gets the cycles of the others. SIZE_MAX if a filter or a call stack may keep any of them.
+ */
+VPMU_API size_t vpmu_source_branch_window(const struct vpmu_source *source);
+
+/* The same for a run of branches, none of them an interrupt. Most of a long run costs nothing. */
+VPMU_API void vpmu_source_branches(struct vpmu_source *source, const struct vpmu_branch *branches,
+				   size_t count);
+
 /* PMUs */
 
 struct vpmu;

@@ -10,6 +10,12 @@
 #define LOOK_AHEAD	 16 /* Unicorn may end a block inside an instruction that it does not know */
 #define LAST_CODE_NUMBER (UINT32_MAX / 2)
 
+static uint64_t block_key(uint32_t code, uint64_t pc, uint32_t size)
+{
+	return (uint64_t)code << BLOCK_PAGE_SHIFT | size << GUEST_PAGE_SHIFT |
+	       (pc & GUEST_PAGE_OFFSET);
+}
+
 static uint32_t block_slot(uint64_t key)
 {
 	return (uint32_t)(key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - BLOCK_TABLE_BITS));
@@ -29,7 +35,7 @@ static void empty(struct soft *soft)
 	code->arena_used = 0;
 	code->last_code = 0;
 	code->has_mixed_pages = false;
-	memset(code->map, 0xff, sizeof(code->map));
+	memset(code->map, 0, sizeof(code->map));
 	memset(code->recent, 0, sizeof(code->recent));
 	memset(code->table, 0, sizeof(code->table));
 }
@@ -116,11 +122,11 @@ static const struct block *link_block(struct code_cache *cache, struct block *bl
 /* The number of the page of code at a virtual address, or 0. */
 static uint32_t code_number(struct soft *soft, uint64_t address)
 {
-	const struct code_mapping *mapping = &soft->code.map[code_map_slot(address)];
+	const struct code_mapping *mapping = code_mapping_of(&soft->code, address);
 	const struct ram_page *page;
 
-	if (mapping->page == address >> GUEST_PAGE_SHIFT)
-		return (uint32_t)(mapping->key >> BLOCK_PAGE_SHIFT);
+	if (mapping->code && mapping->page == address >> GUEST_PAGE_SHIFT)
+		return mapping->code;
 	return soft_code_at(soft, address, &page) ? page->code : 0;
 }
 
@@ -149,7 +155,7 @@ static const struct block *add_block(struct soft *soft, uint64_t pc, uint32_t si
 	struct block *block = (struct block *)(void *)(soft->code.arena + soft->code.arena_used);
 
 	*block = (struct block){
-		.key = block_key((uint64_t)first->code << BLOCK_PAGE_SHIFT, pc, size),
+		.key = block_key(first->code, pc, size),
 		.size = (uint16_t)size,
 		.second = second ? second->code : 0,
 		.detailed = detailed,
@@ -163,8 +169,7 @@ static const struct block *add_block(struct soft *soft, uint64_t pc, uint32_t si
 
 static const struct block *find_or_add(struct soft *soft, uint64_t pc, uint32_t size, bool detailed)
 {
-	const uint64_t key =
-		block_key((uint64_t)code_number(soft, pc) << BLOCK_PAGE_SHIFT, pc, size);
+	const uint64_t key = block_key(code_number(soft, pc), pc, size);
 	struct block *block = unlink_block(&soft->code, key);
 
 	if (block && (block->detailed || !detailed) &&
@@ -173,17 +178,29 @@ static const struct block *find_or_add(struct soft *soft, uint64_t pc, uint32_t 
 	return add_block(soft, pc, size, detailed);
 }
 
+static void make_recent(struct code_cache *code, uint64_t pc, const struct block *block)
+{
+	struct code_mapping *mapping = code_mapping_of(code, pc);
+
+	if (mapping->block_count < LISTED_BLOCKS)
+		code->block_offsets[mapping - code->map][mapping->block_count] =
+			pc & GUEST_PAGE_OFFSET;
+	mapping->block_count = MIN(mapping->block_count, LISTED_BLOCKS) + 1;
+	*recent_block_of(code, pc) = (struct recent_block){
+		pc,
+		block->tally,
+		block,
+		block->size,
+		block->count + (block->last.handling == SOFT_PLAIN ? 0 : NEEDS_ATTENTION),
+	};
+}
+
 const struct block *soft_block_get(struct soft *soft, uint64_t pc, uint32_t size, bool detailed)
 {
 	const struct block *block = find_or_add(soft, pc, size, detailed);
 
 	if (block && !block->second && !block->mixed)
-		soft->code.recent[recent_slot(pc)] = (struct recent_block){
-			block->key,
-			block->tally,
-			block,
-			block->count + (block->last.handling == SOFT_PLAIN ? 0 : NEEDS_ATTENTION),
-		};
+		make_recent(&soft->code, pc, block);
 	return block;
 }
 
@@ -195,9 +212,8 @@ void soft_block_translated(uc_engine *uc, uc_tb *block, uc_tb *previous, void *o
 	if (!soft->code.has_mixed_pages)
 		return;
 
-	const uint64_t page_key = (uint64_t)code_number(soft, block->pc) << BLOCK_PAGE_SHIFT;
-	struct block *known =
-		unlink_block(&soft->code, block_key(page_key, block->pc, block->size));
+	const uint64_t key = block_key(code_number(soft, block->pc), block->pc, block->size);
+	struct block *known = unlink_block(&soft->code, key);
 
 	if (known && !known->mixed)
 		link_block(&soft->code, known);

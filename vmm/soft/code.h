@@ -11,11 +11,11 @@
 
 #include "vmm/soft/arch.h"
 
-#define CODE_MAP_SIZE	 1024
+#define CODE_MAP_SIZE	 4096
+#define LISTED_BLOCKS	 120
 #define BLOCK_TABLE_BITS 17
 #define RECENT_BLOCKS	 8192
-#define BLOCK_SIZE_SHIFT GUEST_PAGE_SHIFT
-#define BLOCK_PAGE_SHIFT (BLOCK_SIZE_SHIFT + 13)
+#define BLOCK_PAGE_SHIFT (GUEST_PAGE_SHIFT + 13)
 
 /* More than any budget, so that one comparison sends a block down the slow path. */
 #define NEEDS_ATTENTION (1 << 24)
@@ -55,20 +55,23 @@ struct ram_page {
 /* Mirrors the executable entries of Unicorn's TLB. */
 struct code_mapping {
 	uint64_t page;
-	uint64_t key;
+	uint32_t code;	      /* 0 if the entry is empty */
+	uint32_t block_count; /* recent ones, which go when the entry changes; may pass the list */
 };
 
 /* All that the block hook needs of a block that cannot change, found by virtual address alone. */
 struct recent_block {
-	uint64_t key;
+	uint64_t pc;
 	uint64_t tally;
 	const struct block *block;
-	int32_t cost; /* the instructions, plus NEEDS_ATTENTION unless the block is plain */
+	uint32_t size; /* 0 if the entry is empty */
+	int32_t cost;  /* the instructions, plus NEEDS_ATTENTION unless the block is plain */
 };
 
 struct code_cache {
-	struct code_mapping map[CODE_MAP_SIZE];
 	_Alignas(32) struct recent_block recent[RECENT_BLOCKS];
+	struct code_mapping map[CODE_MAP_SIZE];
+	uint16_t block_offsets[CODE_MAP_SIZE][LISTED_BLOCKS];
 	struct block *table[1 << BLOCK_TABLE_BITS];
 	struct ram_page *pages;
 	uint8_t *arena;
@@ -80,31 +83,14 @@ struct code_cache {
 	bool has_mixed_pages;
 };
 
-static inline uint32_t code_map_slot(uint64_t pc)
+static inline struct code_mapping *code_mapping_of(struct code_cache *code, uint64_t pc)
 {
-	return pc >> GUEST_PAGE_SHIFT & (CODE_MAP_SIZE - 1);
+	return &code->map[pc >> GUEST_PAGE_SHIFT & (CODE_MAP_SIZE - 1)];
 }
 
-static inline uint64_t block_key(uint64_t page_key, uint64_t pc, uint32_t size)
+static inline struct recent_block *recent_block_of(struct code_cache *code, uint64_t pc)
 {
-	return page_key | (uint64_t)size << BLOCK_SIZE_SHIFT | (pc & GUEST_PAGE_OFFSET);
-}
-
-static inline uint32_t recent_slot(uint64_t pc)
-{
-	return (pc >> 1 ^ pc >> 14) & (RECENT_BLOCKS - 1);
-}
-
-static inline const struct recent_block *find_recent_block(const struct code_cache *code,
-							   uint64_t pc, uint32_t size)
-{
-	const struct code_mapping *mapping = &code->map[code_map_slot(pc)];
-	const struct recent_block *recent = &code->recent[recent_slot(pc)];
-
-	return mapping->page == pc >> GUEST_PAGE_SHIFT &&
-			       recent->key == block_key(mapping->key, pc, size) ?
-		       recent :
-		       NULL;
+	return &code->recent[(pc >> 1 ^ pc >> 14) & (RECENT_BLOCKS - 1)];
 }
 
 /* tlb.c */

@@ -42,6 +42,8 @@ void soft_settle(struct soft *soft)
 	const uint64_t cycles = (uint64_t)(soft->granted - soft->left);
 	uint64_t *counts = soft->pending;
 
+	if (soft->logged_exits)
+		soft_read_exit_log(soft);
 	soft->clock += cycles;
 	soft->granted = soft->left = 0;
 	soft->must_settle = false;
@@ -161,32 +163,6 @@ void soft_take_back(struct soft *soft, uint64_t pc)
 	soft->block = NULL;
 }
 
-static void record_branch(struct soft *soft, struct vpmu_branch *branch)
-{
-	const uint64_t now = soft_now(soft);
-
-	branch->cycles = now - soft->last_branch_at;
-	branch->to_mode = branch->kind == VPMU_BRANCH_OTHER ? soft->ops->mode(soft) : soft->mode;
-	soft->last_branch_at = now;
-	vpmu_source_branch(soft->cpu->vcpu->source, branch);
-}
-
-void soft_observe_branch(struct soft *soft, const struct soft_instruction *branch, uint64_t after,
-			 uint64_t to)
-{
-	const bool taken = branch->branch != VPMU_BRANCH_JCC || to != after;
-	const bool missed = (soft->records_branches || soft->watched & EVENT(BRANCH_MISSES)) &&
-			    predictor_misses(&soft->cpu->predictor, branch->branch, after, to);
-
-	soft->pending[VPMU_EVENT_TAKEN_BRANCHES] += taken;
-	soft->pending[VPMU_EVENT_BRANCH_MISSES] += missed;
-	if (taken && soft->records_branches)
-		record_branch(soft, &(struct vpmu_branch){ .from = after - branch->size,
-							   .to = to,
-							   .kind = branch->branch,
-							   .mispredicted = missed });
-}
-
 void soft_finish_block(struct soft *soft, uint64_t pc)
 {
 	const struct block *block = soft->block;
@@ -198,25 +174,17 @@ void soft_finish_block(struct soft *soft, uint64_t pc)
 	const uint64_t after =
 		soft->block_pc + (last->handling == SOFT_TRAPPED ? last->size : block->size);
 
-	soft->block = NULL;
 	if (last->is_branch && soft_watches_branches(soft))
-		soft_observe_branch(soft, last, after, pc);
+		soft_log_exit(soft, after, pc);
+	if (soft->logged_exits >= EXIT_LOG_SIZE - 1)
+		soft_read_exit_log(soft);
+	soft->block = NULL;
 	if (last->handling == SOFT_REPEATS && pc == after) {
 		soft->left--;
 	} else if (last->handling == SOFT_SYSTEM) {
 		soft->ops->after_system(soft, last->operation);
 		soft->must_settle = true;
 	}
-}
-
-void soft_count_exception(struct soft *soft, uint64_t from, uint64_t to)
-{
-	soft->pending[VPMU_EVENT_EXCEPTIONS]++;
-	if (soft->records_branches)
-		record_branch(soft, &(struct vpmu_branch){ .from = from,
-							   .to = to,
-							   .kind = VPMU_BRANCH_OTHER,
-							   .interrupt = true });
 }
 
 static void on_memory_access(uc_engine *uc, uc_mem_type type, uint64_t physical, int size,

@@ -127,13 +127,9 @@ static inline void enter_plain_block(struct soft *soft, const struct recent_bloc
 	soft->block_pc = pc;
 }
 
-static __attribute__((noinline)) void
-enter_after_branch(struct soft *soft, const struct recent_block *recent, uint64_t pc)
+static inline void log_and_enter(struct soft *soft, const struct recent_block *recent, uint64_t pc)
 {
-	const struct block *previous = soft->block;
-
-	if (previous->last.is_branch)
-		soft_observe_branch(soft, &previous->last, soft->block_pc + previous->size, pc);
+	soft_log_exit(soft, soft->block_pc + soft->block->size, pc);
 	enter_plain_block(soft, recent, pc);
 }
 
@@ -141,14 +137,17 @@ enter_after_branch(struct soft *soft, const struct recent_block *recent, uint64_
 static void on_block(uc_engine *uc, uint64_t pc, uint32_t size, void *opaque)
 {
 	struct soft *soft = opaque;
-	const struct recent_block *recent = find_recent_block(&soft->code, pc, size);
+	const struct recent_block *recent = recent_block_of(&soft->code, pc);
 
-	if (G_LIKELY(recent && recent->cost + soft->watch <= soft->left))
+	if (G_UNLIKELY(recent->pc != pc || recent->size != size))
+		attend_to_block(soft, pc, size, NULL);
+	else if (G_LIKELY(recent->cost + soft->watch <= soft->left))
 		enter_plain_block(soft, recent, pc);
-	else if (recent && soft->watch == WATCH_BRANCH && recent->cost <= soft->left)
-		enter_after_branch(soft, recent, pc);
+	else if (soft->watch == WATCH_BRANCH && recent->cost <= soft->left &&
+		 soft->logged_exits < EXIT_LOG_SIZE - 1)
+		log_and_enter(soft, recent, pc);
 	else
-		attend_to_block(soft, pc, size, recent ? recent->block : NULL);
+		attend_to_block(soft, pc, size, recent->block);
 }
 
 static void on_exception(uc_engine *uc, uint32_t number, void *opaque)

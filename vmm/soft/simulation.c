@@ -1,23 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "vmm/soft/simulation.h"
 
-#define COUNTER_WEAKLY_TAKEN 2
-#define COUNTER_MAX	     3
-
-/* gshare, with two-bit counters. */
-static bool direction_misses(struct predictor *predictor, uint64_t after, bool taken)
-{
-	uint8_t *counter = &predictor->counters[(after ^ predictor->history) % PREDICTOR_ENTRIES];
-	const bool predicted = *counter >= COUNTER_WEAKLY_TAKEN;
-
-	if (taken && *counter < COUNTER_MAX)
-		++*counter;
-	else if (!taken && *counter > 0)
-		--*counter;
-	predictor->history = predictor->history << 1 | taken;
-	return predicted != taken;
-}
-
 static bool target_misses(struct predictor *predictor, uint64_t after, uint64_t to)
 {
 	uint64_t *target = &predictor->targets[(after ^ after / TARGET_ENTRIES) % TARGET_ENTRIES];
@@ -27,14 +10,12 @@ static bool target_misses(struct predictor *predictor, uint64_t after, uint64_t 
 	return missed;
 }
 
-bool predictor_misses(struct predictor *predictor, enum vpmu_branch_kind kind, uint64_t after,
-		      uint64_t to)
+bool predictor_misses_target(struct predictor *predictor, enum vpmu_branch_kind kind,
+			     uint64_t after, uint64_t to)
 {
 	if (kind == VPMU_BRANCH_CALL || kind == VPMU_BRANCH_IND_CALL)
 		predictor->returns[++predictor->return_top % RETURN_STACK_DEPTH] = after;
 	switch (kind) {
-	case VPMU_BRANCH_JCC:
-		return direction_misses(predictor, after, to != after);
 	case VPMU_BRANCH_IND_JMP:
 	case VPMU_BRANCH_IND_CALL:
 		return target_misses(predictor, after, to);

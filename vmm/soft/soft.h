@@ -14,6 +14,7 @@
 #include "vmm/soft/simulation.h"
 
 #define SOFT_CLOCK_HZ  1000000000
+#define EXIT_LOG_SIZE  512
 #define SOFT_IRQ_LINES 64
 
 #define SOFT_PHYSICAL_BITS 40
@@ -46,6 +47,14 @@ struct soft_cut {
 	bool temporary; /* to be mended once the block has run */
 };
 
+/* How a block ended. */
+struct block_exit {
+	const struct soft_instruction *last;
+	uint64_t after, to;
+	int32_t left;
+	bool missed;
+};
+
 struct dma_write {
 	uint64_t address, size;
 };
@@ -57,6 +66,7 @@ struct soft {
 	uint64_t tally;
 	const struct block *block; /* entered, and not yet known to have finished */
 	uint64_t block_pc;
+	uint32_t logged_exits;
 
 	struct machine *machine;
 	const struct soft_arch *ops;
@@ -102,12 +112,23 @@ struct soft {
 	GMutex idle_lock;
 	GCond idle_ended;
 
+	struct block_exit exit_log[EXIT_LOG_SIZE];
 	struct code_cache code;
 };
 
 static inline uint64_t soft_now(const struct soft *soft)
 {
 	return soft->clock + (uint64_t)(soft->granted - soft->left);
+}
+
+static inline void soft_log_exit(struct soft *soft, uint64_t after, uint64_t to)
+{
+	struct block_exit *exit = &soft->exit_log[soft->logged_exits++];
+
+	exit->last = &soft->block->last;
+	exit->after = after;
+	exit->to = to;
+	exit->left = soft->left;
 }
 
 /* Makes the running vCPU return to the scheduler before its next block. */
@@ -136,15 +157,15 @@ void soft_count_block(struct soft *soft, const struct block *block);
 void soft_take_back(struct soft *soft, uint64_t pc);
 /* The running block has ended, and the vCPU goes on at `pc`. */
 void soft_finish_block(struct soft *soft, uint64_t pc);
-/* The part of that which a plain block needs while branches are watched. */
-void soft_observe_branch(struct soft *soft, const struct soft_instruction *branch, uint64_t after,
-			 uint64_t to);
-/* For architectures: the vCPU has gone from one address to a handler. */
-void soft_count_exception(struct soft *soft, uint64_t from, uint64_t to);
 bool soft_needs_details(const struct soft *soft);
 bool soft_watches_branches(const struct soft *soft);
 /* Adds or removes the memory hook, as the selected events need. Not from inside a hook. */
 void soft_update_cache_hook(struct soft *soft);
+
+/* branches.c */
+void soft_read_exit_log(struct soft *soft);
+/* For architectures, after soft_settle(): the vCPU has gone from one address to a handler. */
+void soft_count_exception(struct soft *soft, uint64_t from, uint64_t to);
 
 /* execute.c */
 bool soft_add_hooks(struct soft *soft);

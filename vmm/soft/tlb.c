@@ -31,11 +31,35 @@ static void drop_translations(struct soft *soft, uint64_t physical, uint64_t siz
 	soft_tlb_flush(soft);
 }
 
+static void unmap(struct code_cache *code, struct code_mapping *mapping)
+{
+	const bool listed = mapping->block_count <= LISTED_BLOCKS;
+
+	for (uint32_t i = 0; i < (listed ? mapping->block_count : GUEST_PAGE_SIZE); i++) {
+		const uint64_t pc = mapping->page << GUEST_PAGE_SHIFT |
+				    (listed ? code->block_offsets[mapping - code->map][i] : i);
+		struct recent_block *recent = recent_block_of(code, pc);
+
+		if (recent->pc == pc)
+			recent->size = 0;
+	}
+	mapping->block_count = 0;
+	mapping->code = 0;
+}
+
+/* Its old blocks are never found again. */
+static void renumber(struct code_cache *code, struct ram_page *page, uint32_t number)
+{
+	for (uint32_t i = 0; i < CODE_MAP_SIZE; i++)
+		if (code->map[i].code == page->code)
+			unmap(code, &code->map[i]);
+	page->code = number;
+}
+
 static void forget_code(struct soft *soft, struct ram_page *page, uint64_t physical)
 {
-	page->code = 0;
+	renumber(&soft->code, page, 0);
 	page->mixed = false;
-	memset(soft->code.map, 0xff, sizeof(soft->code.map));
 	drop_translations(soft, align_down(physical, GUEST_PAGE_SIZE), GUEST_PAGE_SIZE);
 }
 
@@ -63,10 +87,13 @@ bool soft_write_physical(struct soft *soft, uint64_t address, const void *data, 
 
 static void map_code(struct soft *soft, uint64_t address, const struct ram_page *page)
 {
-	soft->code.map[code_map_slot(address)] = (struct code_mapping){
-		address >> GUEST_PAGE_SHIFT,
-		(uint64_t)page->code << BLOCK_PAGE_SHIFT,
-	};
+	struct code_mapping *mapping = code_mapping_of(&soft->code, address);
+
+	if (mapping->page == address >> GUEST_PAGE_SHIFT && mapping->code == page->code)
+		return;
+	unmap(&soft->code, mapping);
+	mapping->page = address >> GUEST_PAGE_SHIFT;
+	mapping->code = page->code;
 }
 
 const uint8_t *soft_code_at(struct soft *soft, uint64_t address, const struct ram_page **page)
@@ -113,10 +140,9 @@ static void note_write(struct soft *soft, struct ram_page *page, const struct so
 		forget_code(soft, page, mapping->physical);
 	} else {
 		/* A new number, since the page's blocks were decoded as ones that cannot change. */
-		page->code = ++soft->code.last_code;
+		renumber(&soft->code, page, ++soft->code.last_code);
 		page->mixed = true;
 		soft->code.has_mixed_pages = true;
-		memset(soft->code.map, 0xff, sizeof(soft->code.map));
 	}
 }
 
