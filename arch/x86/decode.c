@@ -57,6 +57,8 @@ static bool repeats(const ZydisDecodedInstruction *decoded)
 static enum x86_operation classify(const ZydisDecodedInstruction *decoded)
 {
 	static const uint8_t by_mnemonic[ZYDIS_MNEMONIC_MAX_VALUE + 1] = {
+		[ZYDIS_MNEMONIC_CMPXCHG16B] = X86_OP_CMPXCHG_PAIR,
+		[ZYDIS_MNEMONIC_CMPXCHG8B] = X86_OP_CMPXCHG_PAIR,
 		[ZYDIS_MNEMONIC_CPUID] = X86_OP_CPUID,
 		[ZYDIS_MNEMONIC_HLT] = X86_OP_HLT,
 		[ZYDIS_MNEMONIC_INT] = X86_OP_INT,

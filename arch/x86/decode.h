@@ -13,6 +13,7 @@ enum x86_code_width {
 
 enum x86_operation {
 	X86_OP_OTHER,
+	X86_OP_CMPXCHG_PAIR, /* CMPXCHG8B and CMPXCHG16B */
 	X86_OP_CPUID,
 	X86_OP_FAR_TRANSFER, /* SYSRET, SYSEXIT, or a far jump, call or return */
 	X86_OP_HLT,

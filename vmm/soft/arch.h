@@ -25,6 +25,7 @@ struct soft_mapping {
 
 enum soft_handling {
 	SOFT_PLAIN,   /* Unicorn runs it */
+	SOFT_LEADS,   /* Unicorn runs it rightly only as the first of its block */
 	SOFT_TRAPPED, /* the architecture's emulate() runs it */
 	SOFT_REPEATS, /* Unicorn runs it again and again, as a block of its own */
 	SOFT_SYSTEM,  /* Unicorn runs it, last in its block, and then after_system() is called */

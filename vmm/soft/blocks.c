@@ -92,8 +92,11 @@ static void decode(const struct soft *soft, struct block *block, const uint8_t *
 			(struct block_entry){ last->size, last->loads, last->stores };
 		block->loads += last->loads;
 		block->stores += last->stores;
+		if (last->handling == SOFT_LEADS && !offset)
+			last->handling = SOFT_PLAIN;
 		offset += last->size;
-	} while (offset < block->size && last->handling != SOFT_TRAPPED);
+	} while (offset < block->size && last->handling != SOFT_TRAPPED &&
+		 last->handling != SOFT_LEADS);
 	block->tally = tally_of(last);
 }
 

@@ -33,7 +33,7 @@ struct block {
 	uint64_t key;	/* the page's number as code, the size, and the offset in the page */
 	uint64_t tally; /* what the last instruction adds */
 	uint16_t size;
-	uint16_t count;	 /* instructions, up to the first trapped one */
+	uint16_t count;	 /* instructions, up to one that needs a cut before it */
 	uint32_t second; /* the code number of the page that the block runs on into, or 0 */
 	bool detailed;
 	bool mixed;

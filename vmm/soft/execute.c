@@ -88,8 +88,8 @@ static __attribute__((noinline)) void attend_to_block(struct soft *soft, uint64_
 		soft->trap = block;
 		return leave(soft, SOFT_EXIT_TRAP);
 	}
-	if (block->count > 1 &&
-	    (handling == SOFT_TRAPPED || (handling == SOFT_REPEATS && soft_needs_details(soft))))
+	if (block->count > 1 && (handling == SOFT_TRAPPED || handling == SOFT_LEADS ||
+				 (handling == SOFT_REPEATS && soft_needs_details(soft))))
 		return leave_to_cut(soft, block, pc, block->count - 1, false);
 	if (settles && block->count > soft->left) {
 		const uint32_t prefix = soft_safe_prefix(soft, block);

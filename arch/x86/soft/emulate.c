@@ -18,6 +18,10 @@ static enum soft_handling handling_of(enum x86_operation operation)
 	case X86_OP_PUSHF:
 	case X86_OP_POPF:
 		return SOFT_PLAIN;
+	/* Unicorn works out the flags for it by a rule that is up to date only at a block's start.
+	 */
+	case X86_OP_CMPXCHG_PAIR:
+		return SOFT_LEADS;
 	case X86_OP_REP_MOVS:
 	case X86_OP_REP_STOS:
 	case X86_OP_REP_STRING:
