@@ -22,3 +22,4 @@ include tests/monitor.mk
 include tools/fuzz/local.mk
 include tests/trace.mk
 include tools/fuzz/targets/local.mk
+include tools/fuzz/guest/local.mk

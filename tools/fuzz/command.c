@@ -6,6 +6,7 @@
 #include <math.h>
 
 #include "tools/commands.h"
+#include "tools/fuzz/guest/campaign.h"
 #include "vmm/error.h"
 
 #define DEFAULT_SECONDS 60
@@ -30,10 +31,22 @@ static bool parse_seconds(const char *text, double *seconds, GError **error)
 	       fail_usage(error, "--time takes a number of seconds above 0, not '%s'", text);
 }
 
+static int run_guests(const struct fuzz_options *options, const char *engine)
+{
+	GError *error = NULL;
+	bool found = false;
+
+	if (!fuzz_in_guests(options, engine, &found, &error))
+		return report_error(error);
+	return found ? FUZZ_FOUND : FUZZ_CLEAN;
+}
+
 int command_fuzz(int argc, char **argv)
 {
 	g_autoptr(GOptionContext) context = g_option_context_new("--pmu MODEL");
 	g_autofree char *spec = NULL, *seed = NULL, *seconds = NULL, *cases = NULL, *output = NULL;
+	g_autofree char *engine = NULL, *image = NULL;
+	gboolean guest = FALSE;
 	const GOptionEntry entries[] = {
 		{ "pmu", 0, 0, G_OPTION_ARG_STRING, &spec,
 		  "intel, amd or armv8; the keys that are not given vary", "MODEL[,key=value...]" },
@@ -44,6 +57,12 @@ int command_fuzz(int argc, char **argv)
 		{ "cases", 0, 0, G_OPTION_ARG_STRING, &cases, "Stop after this many cases", "N" },
 		{ "output", 'o', 0, G_OPTION_ARG_FILENAME, &output,
 		  "Where a finding's trace goes (default: fuzz-MODEL-SEED.trace)", "FILE" },
+		{ "guest", 0, 0, G_OPTION_ARG_NONE, &guest,
+		  "Run the cases as real instructions in x86 guests", NULL },
+		{ "engine", 0, 0, G_OPTION_ARG_STRING, &engine,
+		  "What runs those guests: soft (the default) or kvm", "NAME" },
+		{ "write-guest", 0, 0, G_OPTION_ARG_FILENAME, &image,
+		  "Only write a guest, as a multiboot kernel for any hypervisor", "FILE" },
 		{ 0 },
 	};
 	struct fuzz_options options = { .seed = g_random_int() };
@@ -56,6 +75,10 @@ int command_fuzz(int argc, char **argv)
 	g_option_context_add_main_entries(context, entries, NULL);
 	if (!parse_options(context, argc, argv, &error) ||
 	    !(spec || fail_usage(&error, "say which model to fuzz, such as --pmu intel")) ||
+	    !(!engine || (guest && !image) ||
+	      fail_usage(
+		      &error,
+		      "--engine is for running guests; give it with --guest, and without --write-guest")) ||
 	    !parse_number("--seed", seed, 0, &options.seed, &error) ||
 	    !parse_number("--cases", cases, 1, &options.cases, &error) ||
 	    !parse_seconds(seconds, &options.seconds, &error))
@@ -67,5 +90,7 @@ int command_fuzz(int argc, char **argv)
 					 spec, options.seed);
 	options.spec = spec;
 	options.output = output;
-	return fuzz_campaign(&options);
+	if (image)
+		return fuzz_write_guest(&options, image, &error) ? FUZZ_CLEAN : report_error(error);
+	return guest ? run_guests(&options, engine) : (int)fuzz_campaign(&options);
 }

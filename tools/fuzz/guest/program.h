@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: MIT */
+/* What pmuvm and its fuzz guest share: a program of steps, each with the model's answer. */
+#ifndef TOOLS_FUZZ_GUEST_PROGRAM_H
+#define TOOLS_FUZZ_GUEST_PROGRAM_H
+
+#define SLED_LENGTH 256 /* instructions, each padded with prefixes to one size */
+#define SLED_STRIDE 3
+
+#ifndef __ASSEMBLER__
+#include <stdint.h>
+
+#define PROGRAM_MAX_STEPS 24000 /* they end below 2 MiB, which is all that the guest maps */
+
+enum step_kind {
+	STEP_END,
+	STEP_WRITE,
+	STEP_READ,
+	STEP_RDPMC,
+	STEP_CPUID, /* the operand is the subleaf, then the register's index from bit 32 */
+	STEP_ROUTE, /* PMIs come as NMIs if the operand is 0, and else on a vector */
+	STEP_SLED,  /* runs `operand` instructions of sled `target` in ring 3; gives the PMIs */
+	STEP_SPIN,  /* stays in ring 3 until there is a PMI; gives the PMIs */
+	STEP_PMIS,  /* gives those since the last step that did */
+};
+
+/* In the order of sleds.S. */
+enum sled {
+	SLED_PLAIN,
+	SLED_CONDITIONAL,
+	SLED_JUMP,
+	SLED_LOAD,
+	SLED_STORE,
+	SLED_COUNT
+};
+
+struct step {
+	uint16_t kind;
+	uint16_t faults;
+	uint32_t target;
+	uint64_t operand;
+	uint64_t mask, expected;
+};
+#endif
+
+#endif
