@@ -18,7 +18,6 @@ enum step {
 	STEP_STORE,
 	STEP_REGISTER,
 	STEP_CONFIG,
-	STEP_RESTART,
 	STEP_MIGRATE,
 	STEP_COUNT
 };
@@ -171,9 +170,6 @@ static bool take_step(const struct driver drivers[DEVICES], struct input *input)
 	case STEP_REGISTER:
 	case STEP_CONFIG:
 		access_register(driver, step == STEP_CONFIG, input);
-		break;
-	case STEP_RESTART:
-		driver_go(driver);
 		break;
 	default:
 		return migrate(driver->function, input);
