@@ -58,11 +58,11 @@ int command_fuzz(int argc, char **argv)
 		{ "output", 'o', 0, G_OPTION_ARG_FILENAME, &output,
 		  "Where a finding's trace goes (default: fuzz-MODEL-SEED.trace)", "FILE" },
 		{ "guest", 0, 0, G_OPTION_ARG_NONE, &guest,
-		  "Run the cases as real instructions in x86 guests", NULL },
+		  "Run the cases as real instructions in guests", NULL },
 		{ "engine", 0, 0, G_OPTION_ARG_STRING, &engine,
 		  "What runs those guests: soft (the default) or kvm", "NAME" },
 		{ "write-guest", 0, 0, G_OPTION_ARG_FILENAME, &image,
-		  "Only write a guest, as a multiboot kernel for any hypervisor", "FILE" },
+		  "Only write a guest, as a plain kernel for any hypervisor", "FILE" },
 		{ 0 },
 	};
 	struct fuzz_options options = { .seed = g_random_int() };

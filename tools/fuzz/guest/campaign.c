@@ -6,9 +6,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "arch/arm/board.h"
 #include "arch/x86/board.h"
 #include "tools/fuzz/guest/compile.h"
-#include "tools/fuzz/guest/program.h"
 #include "tools/host.h"
 
 #define CASE_TIMEOUT_MS	  60000
@@ -16,7 +16,7 @@
 #define SHRINK_TRIES	  2000
 #define SHRINK_SECONDS	  30
 #define PROGRESS_SECONDS  5
-#define VERDICT		  "steps agree with the model"
+#define VERDICT		  "ok 1 - " /* what a guest starts with only if no step differed */
 
 struct campaign {
 	struct machine_config config;
@@ -38,21 +38,26 @@ static bool is_exact(const struct campaign *campaign)
 	return campaign->config.source.kind == VPMU_SOURCE_EXACT;
 }
 
-static bool check_model(const char *spec, GError **error)
+/* NULL if the specification is bad, or there is no guest for it. */
+static const struct board *board_for(const char *spec, GError **error)
 {
 	struct fuzz_player player;
 	struct vpmu_error cause;
 
-	if (!fuzz_player_open(&player, spec, &cause))
-		return fail_usage(error, "%s", cause.message);
+	if (!fuzz_player_open(&player, spec, &cause)) {
+		(void)fail_usage(error, "%s", cause.message);
+		return NULL;
+	}
 
 	const bool is_x86 = g_strv_contains(x86_board.pmu_models, vpmu_model(player.pmu));
 
 	fuzz_player_close(&player);
-	return is_x86 ||
-	       fail_usage(
-		       error,
-		       "there is a fuzz guest only for x86; use --pmu intel or amd, or fuzz without a guest");
+	if (is_x86 || has_arm64_guest())
+		return is_x86 ? &x86_board : &arm64_board;
+	(void)fail(
+		error,
+		"this pmuvm has no arm64 fuzz guest; install aarch64-linux-gnu-gcc (Debian: gcc-aarch64-linux-gnu) and build it again");
+	return NULL;
 }
 
 /* The user's specification, with the events and the LBR held to what the source gives. */
@@ -86,16 +91,15 @@ static char *choose_host(struct campaign *campaign, const char *spec, const char
 					    kvm ? SOURCE_CLOCK : SOURCE_EXACT, RDPMC_AUTO };
 	g_autofree char *remark = NULL;
 
-	campaign->config = (struct machine_config){ .board = &x86_board,
-						    .memory_size = 4 * MIB,
-						    .cpus = 1,
-						    .pmu = spec,
-						    .console_in = -1 };
+	campaign->config = (struct machine_config){
+		.memory_size = 4 * MIB, .cpus = 1, .pmu = spec, .console_in = -1
+	};
 	if (engine && !kvm && g_ascii_strcasecmp(engine, "soft") != 0) {
 		(void)fail_usage(error, "unknown --engine '%s'; choose soft or kvm", engine);
 		return NULL;
 	}
-	if (!check_model(spec, error) || !host_choose(&wishes, &campaign->config, &remark, error))
+	campaign->config.board = board_for(spec, error);
+	if (!campaign->config.board || !host_choose(&wishes, &campaign->config, &remark, error))
 		return NULL;
 	return kvm ? spec_on_host(spec, campaign->config.source, error) : g_strdup(spec);
 }
@@ -120,7 +124,7 @@ static char *run_guest(struct campaign *campaign, const char *spec, struct image
 		machine_free(machine);
 	}
 	*passed = pread(config.console_out, text, sizeof(text) - 1, 0) > 0 &&
-		  strstr(text, VERDICT) && stop.reason == STOP_POWER_OFF && !stop.status;
+		  g_str_has_prefix(text, VERDICT) && stop.reason == STOP_POWER_OFF && !stop.status;
 	close(config.console_out);
 	return g_strconcat(text,
 			   error			 ? error->message :
@@ -188,7 +192,7 @@ static void keep_line(void *trace, const char *line, size_t length)
 static bool report_finding(struct campaign *campaign, struct fuzz_case *test, const char *path,
 			   GError **error)
 {
-	g_autofree char *image_path = g_strconcat(path, ".multiboot", NULL);
+	g_autofree char *image_path = g_strconcat(path, ".kernel", NULL);
 	g_autoptr(GString) trace = g_string_new(NULL);
 	struct compiler compiler;
 
@@ -267,7 +271,7 @@ bool fuzz_write_guest(const struct fuzz_options *options, const char *path, GErr
 	g_autofree struct fuzz_case *test = g_new(struct fuzz_case, 1);
 	struct compiler compiler;
 
-	if (!check_model(options->spec, error))
+	if (!board_for(options->spec, error))
 		return false;
 	fuzz_generate(test, &recipe, options->seed, NULL);
 	compiler_open(&compiler, test->spec, false);

@@ -1,13 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Real instructions count, those that take the steps too. So counters are kept to ring 3, which the
- * guest enters only for a case's `count`, to run code whose events are known.
+ * Real instructions count, those that take the steps too. So counters are kept to user mode, which
+ * the guest enters only for a case's `count`, to run code whose events are known.
  */
 #include "tools/fuzz/guest/compile.h"
-
-#include <elf.h>
-
-#include "tools/fuzz/guest/program.h"
 
 #define EVTSEL_CODE   UINT64_C(0xf0000ffff)
 #define EVTSEL_USR    VPMU_BIT(16)
@@ -15,6 +11,16 @@
 #define EVTSEL_EN     VPMU_BIT(22)
 #define FIXED_CTRL_OS UINT64_C(0x111)
 #define LBR_CTL_LBREN VPMU_BIT(0)
+
+#define ARM_TYPE_CODE	   UINT64_C(0x3ff)
+#define ARM_TYPE_WIDE_CODE UINT64_C(0xffff)
+#define ARM_NOT_IN_EL0	   VPMU_BIT(30)
+#define ARM_NOT_IN_EL1	   VPMU_BIT(31)
+#define ARM_SW_INCR	   0x00
+#define ARM_CHAIN	   0x1e
+#define ARM_PMOVSCLR	   VPMU_ARM_SYSREG(3, 3, 9, 12, 3)
+#define ARM_PMCCFILTR	   VPMU_ARM_SYSREG(3, 3, 14, 15, 7)
+#define ARM_FIRST_CP15	   VPMU_ARM_CP15(0, 0, 0, 0)
 
 #define EVENT(name) VPMU_EVENT_BIT(VPMU_EVENT_##name)
 #define PLAIN	    (EVENT(CYCLES) | EVENT(REF_CYCLES) | EVENT(INSTRUCTIONS))
@@ -26,8 +32,6 @@
 #define MOST_IN_A_SPIN (UINT64_C(1) << 37) /* more than the guest's patience allows */
 #define MAX_SPINS      16		   /* in a case: each takes a host's timer tick or more */
 #define MAX_STATE_SIZE 4096
-
-extern const uint8_t fuzz_guest_image[], fuzz_guest_image_end[];
 
 void compiler_open(struct compiler *compiler, const char *spec, bool exact)
 {
@@ -59,6 +63,18 @@ static void emit_pmis(struct compiler *compiler, enum step_kind kind, uint32_t t
 
 /* Accesses */
 
+static uint64_t tame_arm_type(const struct compiler *compiler, enum fuzz_role role, uint64_t value)
+{
+	const enum vpmu_event event = fuzz_event_of(&compiler->shape, value & ARM_TYPE_CODE);
+	const uint64_t code = value & ARM_TYPE_WIDE_CODE;
+
+	if (role != ROLE_SELECTOR && role != ROLE_PMXEVTYPER && role != ROLE_PMCCFILTR)
+		return value;
+	if (role == ROLE_SELECTOR && (code == ARM_SW_INCR || code == ARM_CHAIN))
+		return value;
+	return value | ARM_NOT_IN_EL1 | (VPMU_EVENT_BIT(event) & SIMULATED ? ARM_NOT_IN_EL0 : 0);
+}
+
 static uint64_t without_unknown_counts(const struct compiler *compiler, uint32_t reg,
 				       uint64_t value)
 {
@@ -66,6 +82,8 @@ static uint64_t without_unknown_counts(const struct compiler *compiler, uint32_t
 	const struct fuzz_family *family = fuzz_find_register(&compiler->shape, reg, &index);
 	const enum vpmu_event event = fuzz_event_of(&compiler->shape, value & EVTSEL_CODE);
 
+	if (family && is_arm(compiler))
+		return tame_arm_type(compiler, family->role, value);
 	switch (family ? family->role : ROLE_ABSENT) {
 	case ROLE_SELECTOR:
 		if (!(value & EVTSEL_EN))
@@ -84,6 +102,8 @@ static void compile_access(struct compiler *compiler, enum step_kind kind, struc
 {
 	/* On KVM, pmuvm catches RDPMC only after an access to an MSR. */
 	if (kind == STEP_RDPMC && !compiler->accessed)
+		return;
+	if (is_arm(compiler) && op.target >= ARM_FIRST_CP15)
 		return;
 	if (kind == STEP_WRITE)
 		op.value = without_unknown_counts(compiler, op.target, op.value);
@@ -113,7 +133,8 @@ static void compile_cpuid(struct compiler *compiler, const struct fuzz_op *op)
 
 /* Events */
 
-/* n of each of these events happen in ring 3, at once. Says whether that raised a PMI. */
+/* n of each of these events happen in user mode, at once. Says whether there is then an interrupt.
+ */
 static bool count(const struct fuzz_player *model, uint64_t events, uint64_t n)
 {
 	uint64_t counts[VPMU_EVENT_COUNT] = { 0 };
@@ -126,6 +147,24 @@ static bool count(const struct fuzz_player *model, uint64_t events, uint64_t n)
 	return vpmu_interrupt(model->pmu);
 }
 
+/* Gives the interrupts. Arm's is a level, taken before an instruction; its handler clears it. */
+static uint64_t retire(const struct compiler *compiler, uint64_t events)
+{
+	const struct fuzz_player *model = &compiler->model;
+
+	if (!is_arm(compiler))
+		return count(model, events, 1);
+
+	const bool interrupted = vpmu_interrupt(model->pmu);
+
+	if (interrupted) {
+		count(model, EVENT(EXCEPTIONS), 1);
+		vpmu_write(model->pmu, ARM_PMOVSCLR, UINT32_MAX);
+	}
+	count(model, events, 1);
+	return interrupted;
+}
+
 static void compile_sled(struct compiler *compiler, const struct fuzz_op *op)
 {
 	static const uint64_t sleds[SLED_COUNT] = {
@@ -135,21 +174,24 @@ static void compile_sled(struct compiler *compiler, const struct fuzz_op *op)
 		[SLED_LOAD] = LOAD,
 		[SLED_STORE] = STORE,
 	};
-	/* enter_user()'s XCHG and CALL; then the sled's RET, and the INT3 that leaves ring 3. */
+	/* x86 enters by XCHG and CALL. The sled ends in a return, and INT3 or SVC leaves. */
 	static const uint64_t before[] = { PLAIN, TAKEN | STORE | EVENT(CALLS) };
-	static const uint64_t after[] = { TAKEN | LOAD | EVENT(RETURNS), TAKEN };
+	static const uint64_t after[2][2] = {
+		{ TAKEN | LOAD | EVENT(RETURNS), TAKEN },
+		{ TAKEN | EVENT(RETURNS), PLAIN | EVENT(EXCEPTIONS) },
+	};
 	const uint64_t length = op->value % SLED_LENGTH;
 	uint32_t sled = SLED_PLAIN;
 	uint64_t pmis = 0;
 
 	while (sled < SLED_STORE && !(sleds[sled] & VPMU_EVENT_BIT(op->target)))
 		sled++;
-	for (size_t i = 0; i < G_N_ELEMENTS(before); i++)
-		pmis += count(&compiler->model, before[i], 1);
+	for (size_t i = 0; !is_arm(compiler) && i < G_N_ELEMENTS(before); i++)
+		pmis += retire(compiler, before[i]);
 	for (uint64_t i = 0; i < length; i++)
-		pmis += count(&compiler->model, sleds[sled], 1);
-	for (size_t i = 0; i < G_N_ELEMENTS(after); i++)
-		pmis += count(&compiler->model, after[i], 1);
+		pmis += retire(compiler, sleds[sled]);
+	for (size_t i = 0; i < G_N_ELEMENTS(after[0]); i++)
+		pmis += retire(compiler, after[is_arm(compiler)][i]);
 	emit_pmis(compiler, STEP_SLED, sled, length, pmis);
 }
 
@@ -216,7 +258,12 @@ void compile_case(struct compiler *compiler, const struct fuzz_case *test, bool 
 {
 	unsigned int spins = 0;
 
-	emit_pmis(compiler, STEP_ROUTE, 0, !by_nmi, 0);
+	if (is_arm(compiler))
+		compile_access(
+			compiler, STEP_WRITE,
+			(struct fuzz_op){ .kind = VPMU_TRACE_WRITE, .target = ARM_PMCCFILTR });
+	else
+		emit_pmis(compiler, STEP_ROUTE, 0, !by_nmi, 0);
 	for (const struct fuzz_op *op = test->ops; op < test->ops + test->length; op++) {
 		switch (op->kind) {
 		case VPMU_TRACE_WRITE:
@@ -234,40 +281,12 @@ void compile_case(struct compiler *compiler, const struct fuzz_case *test, bool 
 		case VPMU_TRACE_COUNT:
 			if (compiler->exact)
 				compile_sled(compiler, op);
-			else if (spins < MAX_SPINS)
+			else if (!is_arm(compiler) && spins < MAX_SPINS)
 				spins += compile_spin(compiler);
 			break;
 		default:
-			emit_pmis(compiler, STEP_PMIS, 0, 0, vpmu_interrupt(compiler->model.pmu));
+			emit_pmis(compiler, STEP_IRQ, 0, 0, vpmu_interrupt(compiler->model.pmu));
 			break;
 		}
 	}
-}
-
-/* The steps go at the end of the file, and its highest segment is pointed at them. */
-struct image *compiler_link(const struct compiler *compiler)
-{
-	const uint32_t code_size =
-		(uint32_t)((uintptr_t)fuzz_guest_image_end - (uintptr_t)fuzz_guest_image);
-	const uint32_t offset = (uint32_t)align_up(code_size, GUEST_PAGE_SIZE);
-	const uint32_t size = (compiler->steps->len + 1) * (uint32_t)sizeof(struct step);
-
-	if (compiler->steps->len > PROGRAM_MAX_STEPS)
-		return NULL;
-
-	g_autofree uint8_t *file = g_malloc0(offset + size);
-
-	memcpy(file, fuzz_guest_image, code_size);
-	memcpy(file + offset, compiler->steps->data, size);
-
-	const Elf32_Ehdr *header = (const Elf32_Ehdr *)file;
-	Elf32_Phdr *segments = (Elf32_Phdr *)(file + header->e_phoff);
-	Elf32_Phdr *highest = segments;
-
-	for (unsigned int i = 0; i < header->e_phnum; i++)
-		if (segments[i].p_paddr > highest->p_paddr)
-			highest = &segments[i];
-	highest->p_offset = offset;
-	highest->p_filesz = highest->p_memsz = size;
-	return image_new("fuzz-guest", file, offset + size);
 }

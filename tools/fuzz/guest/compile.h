@@ -4,6 +4,7 @@
 #define TOOLS_FUZZ_GUEST_COMPILE_H
 
 #include "tools/fuzz/case.h"
+#include "tools/fuzz/guest/program.h"
 #include "tools/fuzz/manual.h"
 #include "vmm/image.h"
 
@@ -20,6 +21,11 @@ struct compiler {
 	uint64_t faults, pmis;
 };
 
+static inline bool is_arm(const struct compiler *compiler)
+{
+	return compiler->shape.model == FUZZ_ARMV8;
+}
+
 /* The specification is a case's. */
 void compiler_open(struct compiler *compiler, const char *spec, bool exact);
 void compiler_close(struct compiler *compiler);
@@ -27,7 +33,10 @@ void compiler_close(struct compiler *compiler);
 /* The case goes on from where the last one left the PMU. */
 void compile_case(struct compiler *compiler, const struct fuzz_case *test, bool by_nmi);
 
-/* A multiboot kernel that takes the steps; NULL if there are too many. */
+/* Only if pmuvm was built with a cross compiler at hand. */
+bool has_arm64_guest(void);
+
+/* A kernel that takes the steps; NULL if there are too many. */
 struct image *compiler_link(const struct compiler *compiler);
 
 #endif

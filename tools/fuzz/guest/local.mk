@@ -1,18 +1,31 @@
-# pmuvm carries the fuzz guest, which is built on the runtime of the tests' guests.
+# pmuvm carries the fuzz guests, which are built on the runtime of the tests' guests.
 fuzz_guest = tools/fuzz/guest
 pmuvm_SOURCES += \
 	tools/fuzz/guest/blob.S \
 	tools/fuzz/guest/campaign.c tools/fuzz/guest/campaign.h \
 	tools/fuzz/guest/compile.c tools/fuzz/guest/compile.h \
+	tools/fuzz/guest/link.c \
 	tools/fuzz/guest/program.h
 
-fuzz_guest_objects = $(fuzz_guest)/x86-guest.c.x86.o $(fuzz_guest)/sleds.S.x86.o
-fuzz_guest_blob = $(fuzz_guest)/pmuvm-blob.o
-$(fuzz_guest_blob): $(fuzz_guest)/x86-guest.multiboot
-$(fuzz_guest_objects): $(fuzz_guest)/program.h
-$(fuzz_guest)/x86-guest.multiboot: $(fuzz_guest)/sleds.S.x86.o
+fuzz_guest_headers = $(fuzz_guest)/program.h $(fuzz_guest)/verdict.h
+fuzz_x86_sources = $(fuzz_guest)/x86-guest.c $(fuzz_guest)/x86-code.S $(fuzz_guest)/verdict.c
+fuzz_arm64_sources = $(fuzz_guest)/arm64-guest.c $(fuzz_guest)/arm64-code.S $(fuzz_guest)/verdict.c
+fuzz_x86_objects = $(fuzz_x86_sources:=.x86.o)
+
+$(fuzz_x86_objects): $(fuzz_guest_headers)
+$(fuzz_guest)/x86-guest.multiboot: $(fuzz_x86_objects)
 $(fuzz_guest)/x86-guest.multiboot: private X86_GUEST_CC += -Wl,--section-start=.program=0x140000
 
+fuzz_arm64_cc = $(ARM64_CROSS)gcc -s -mstrict-align -Wl,--section-start=.program=0x40100000
+$(fuzz_guest)/arm64-guest.elf: $(fuzz_arm64_sources) $(fuzz_guest_headers) $(GUEST_RUNTIME) \
+		$(GUEST_INCLUDES) $(addprefix $(arm_guests)/runtime/,a64.S cpu.c cpu.h guest.ld)
+	$(call link_arm_guest,$(fuzz_arm64_cc) -z max-page-size=4096,0x40080000)
+
+fuzz_guest_blob = $(fuzz_guest)/pmuvm-blob.o
+$(fuzz_guest_blob): $(fuzz_guest)/x86-guest.multiboot $(call if_arm64,$(fuzz_guest)/arm64-guest.elf)
+$(fuzz_guest_blob): private pmuvm_CPPFLAGS += $(call if_arm64,-DHAVE_ARM64_GUEST)
+
 system_tests += tests/system/fuzz-guest.test tests/system/fuzz-guest-rig.test
-EXTRA_DIST += $(fuzz_guest)/x86-guest.c $(fuzz_guest)/sleds.S
-CLEANFILES += $(fuzz_guest_objects) $(fuzz_guest)/x86-guest.multiboot $(fuzz_guest)/x86-guest.elf
+EXTRA_DIST += $(fuzz_guest_headers) $(fuzz_x86_sources) $(fuzz_arm64_sources)
+CLEANFILES += $(fuzz_x86_objects) $(fuzz_guest)/x86-guest.multiboot $(fuzz_guest)/x86-guest.elf \
+	$(fuzz_guest)/arm64-guest.elf

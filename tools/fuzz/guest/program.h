@@ -3,13 +3,13 @@
 #ifndef TOOLS_FUZZ_GUEST_PROGRAM_H
 #define TOOLS_FUZZ_GUEST_PROGRAM_H
 
-#define SLED_LENGTH 256 /* instructions, each padded with prefixes to one size */
-#define SLED_STRIDE 3
+#define SLED_LENGTH 256 /* instructions */
+#define SLED_STRIDE 3	/* x86: each is padded to this size */
 
 #ifndef __ASSEMBLER__
 #include <stdint.h>
 
-#define PROGRAM_MAX_STEPS 24000 /* they end below 2 MiB, which is all that the guest maps */
+#define PROGRAM_MAX_STEPS 24000 /* they end below 2 MiB, which is all that the x86 guest maps */
 
 enum step_kind {
 	STEP_END,
@@ -20,10 +20,10 @@ enum step_kind {
 	STEP_ROUTE, /* PMIs come as NMIs if the operand is 0, and else on a vector */
 	STEP_SLED,  /* runs `operand` instructions of sled `target` in ring 3; gives the PMIs */
 	STEP_SPIN,  /* stays in ring 3 until there is a PMI; gives the PMIs */
-	STEP_PMIS,  /* gives those since the last step that did */
+	STEP_IRQ,   /* x86: gives those since the last step that did. Arm: the line's level */
 };
 
-/* In the order of sleds.S. */
+/* In the order of each *-code.S. */
 enum sled {
 	SLED_PLAIN,
 	SLED_CONDITIONAL,

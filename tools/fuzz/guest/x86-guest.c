@@ -1,14 +1,12 @@
 // SPDX-License-Identifier: MIT
-/* The guest: takes each step for real, and reports as TAP where the answer is not the model's. */
+/* Takes a step on x86-64. */
 #include "tests/guests/x86/runtime/apic.h"
 #include "tests/guests/x86/runtime/cpu.h"
-#include "tools/fuzz/guest/program.h"
+#include "tools/fuzz/guest/verdict.h"
 
-#define MAX_REPORTS   20
 #define EXTENDED_LEAF 0x80000000
 
-/* Both are in sleds.S. */
-extern const struct step program[];
+/* In x86-code.S. */
 extern const char sleds[SLED_COUNT][SLED_LENGTH * SLED_STRIDE + 1];
 
 static _Atomic unsigned int pmis;
@@ -58,6 +56,9 @@ static struct fault take(const struct step *step, uint64_t *value)
 		*value = ask_cpuid(step);
 		return (struct fault){ 0 };
 	case STEP_ROUTE:
+		trap_set_handler(VECTOR_NMI, on_pmi);
+		trap_set_handler(VECTOR_PMI, on_pmi);
+		interrupts_on();
 		lvtpc = step->operand ? VECTOR_PMI : APIC_DM_NMI;
 		apic_write(APIC_LVTPC, lvtpc);
 		break;
@@ -77,47 +78,9 @@ static struct fault take(const struct step *step, uint64_t *value)
 	return (struct fault){ 0 };
 }
 
-static void print_answer(const char *whose, bool faults, uint64_t value)
+enum outcome take_step(const struct step *step, uint64_t *value)
 {
-	if (faults)
-		print("# %s a fault\n", whose);
-	else
-		print("# %s 0x%lx\n", whose, value);
-}
+	const struct fault fault = take(step, value);
 
-static bool agrees(const struct step *step)
-{
-	static const char *const names[] = {
-		[STEP_WRITE] = "WRMSR",
-		[STEP_READ] = "RDMSR",
-		[STEP_RDPMC] = "RDPMC",
-		[STEP_CPUID] = "CPUID",
-		[STEP_ROUTE] = "PMIs before LVTPC",
-		[STEP_SLED] = "PMIs in sled",
-		[STEP_SPIN] = "PMIs in a spin",
-		[STEP_PMIS] = "stray PMIs",
-	};
-	uint64_t value = 0;
-	const struct fault fault = take(step, &value);
-
-	if (step->faults ? is_gp(fault, 0) : !fault.taken && (value & step->mask) == step->expected)
-		return true;
-	check(false, "step %lu: %s 0x%x, operand 0x%lx", (uint64_t)(step - program),
-	      names[step->kind], step->target, step->operand);
-	print_answer("expected", step->faults, step->expected);
-	print_answer("got", fault.taken, value & step->mask);
-	return false;
-}
-
-void guest_main(void)
-{
-	const struct step *step = program;
-	unsigned int differences = 0;
-
-	trap_set_handler(VECTOR_NMI, on_pmi);
-	trap_set_handler(VECTOR_PMI, on_pmi);
-	interrupts_on();
-	for (; step->kind != STEP_END && differences < MAX_REPORTS; step++)
-		differences += !agrees(step);
-	check(!differences, "%lu steps agree with the model", (uint64_t)(step - program));
+	return !fault.taken ? DONE : is_gp(fault, 0) ? REFUSED : OTHER_EXCEPTION;
 }

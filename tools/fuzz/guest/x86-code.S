@@ -18,10 +18,4 @@ sleds:	sled nopl (%rax)
 	sled mov (%rsp), %eax
 	sled mov %eax, 4(%rdi)
 
-/* The guest's image ends in this section, in place of which pmuvm puts the steps. */
-	.section .program, "a"
-	.globl program
-program:
-	.quad 0
-
 	.section .note.GNU-stack, "", @progbits
