@@ -117,6 +117,19 @@ static bool ring_is_valid(const struct vpmu *pmu, const uint64_t *words)
 	return words[BRANCHES_CYCLES] <= pmu->ring.format.max_cycles;
 }
 
+static bool records_have_reserved_bits(const struct vpmu_ring_format *format, const uint64_t *words)
+{
+	const size_t first_info = BRANCHES_RECORDS + offsetof(struct vpmu_record, info) / WORD;
+	uint64_t defined = format->mispredict_bits | format->max_cycles;
+
+	for (unsigned int kind = 0; kind < VPMU_BRANCH_KINDS; kind++)
+		defined |= format->kind_bits[kind];
+	for (size_t i = first_info; i < MAX_SECTION_WORDS; i += RECORD_WORDS)
+		if (words[i] & ~defined)
+			return true;
+	return false;
+}
+
 static void restore_ring(struct vpmu_ring *ring, const uint64_t *words)
 {
 	vpmu_ring_reset(ring, (unsigned int)words[BRANCHES_DEPTH]);
@@ -265,7 +278,8 @@ static bool validate(struct vpmu *pmu, const struct image *image, struct vpmu_er
 	for (enum section tag = 0; tag < SECTION_COUNT; tag++)
 		if (image->sections[tag].length != own.sections[tag].length)
 			return damaged(error, "has a section missing or of the wrong length");
-	if (!pmu->model->state_is_valid(pmu, image->sections[SECTION_REGISTERS].words))
+	if (!pmu->model->state_is_valid(pmu, image->sections[SECTION_REGISTERS].words) ||
+	    records_have_reserved_bits(&pmu->ring.format, image->sections[SECTION_BRANCHES].words))
 		return damaged(error, "has a reserved bit set");
 	if (!ring_is_valid(pmu, image->sections[SECTION_BRANCHES].words))
 		return damaged(error, "has branch records that do not fit their ring");

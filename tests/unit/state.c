@@ -75,6 +75,9 @@ END_TEST
 /* The PMI, control, status, 2 selectors, 2 fixed fields, DEBUGCTL, 4 counts and debts. */
 #define DEFINED_BITS (1 + 4 + 8 + 2 * 31 + 2 * 3 + 4 + 4 * (48 + 64))
 
+/* Two addresses; INFO's cycles and their valid bit, type and mispredict bit. */
+#define RECORD_BITS (2 * 64 + 17 + 4 + 1)
+
 static int bit_flips_taken(void)
 {
 	uint8_t *bytes = (uint8_t *)stored;
@@ -104,7 +107,7 @@ START_TEST(branch_records_open_whole)
 	ck_assert_uint_eq(read_reg(pmu, LBR_FROM + 2), 0x1000);
 	ck_assert_uint_eq(read_reg(pmu, 0x1dd), 0x2000);
 	/* Less DEBUGCTL's LBR; plus LBR_CTL, what a PMI found, the cycles and 9 records. */
-	ck_assert_int_eq(bit_flips_taken(), DEFINED_BITS - 1 + 11 + 2 + 16 + 9 * 3 * 64);
+	ck_assert_int_eq(bit_flips_taken(), DEFINED_BITS - 1 + 11 + 2 + 16 + 9 * RECORD_BITS);
 }
 END_TEST
 
