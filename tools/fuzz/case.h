@@ -38,7 +38,7 @@ struct fuzz_case {
 struct fuzz_recipe {
 	const char *spec; /* as --pmu */
 	bool vary_shape;  /* each case chooses the keys that `spec` leaves out */
-	uint32_t kinds;	  /* the operations that may appear; those that the model lacks do not */
+	uint32_t kinds;	  /* the operations that may appear beside writes, if the model has them */
 };
 
 /* The same recipe and seed make the same case. Fails only for a bad `spec`. No answer is set. */

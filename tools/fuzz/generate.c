@@ -9,6 +9,7 @@
 #include "tools/fuzz/spec.h"
 
 #define CLOSING_OPS 160 /* room for reading every register at the end */
+#define LONGEST_RUN 48	/* of branches */
 #define BAG_SIZE    1024
 #define FAVOURITES  3
 
@@ -16,6 +17,7 @@
 #define EVTSEL_INT	   UINT64_C(0x100000)
 #define EVTSEL_EN	   UINT64_C(0x400000)
 #define EVTSEL_EDGE_INV	   UINT64_C(0x840000)
+#define EVTSEL_RARE_BITS   UINT64_C(0x30000280000) /* PC, AnyThread, GuestOnly, HostOnly */
 #define EVTSEL_CMASK_SHIFT 24
 #define ARM_SW_INCR	   0x00
 #define ARM_CHAIN	   0x1e
@@ -106,6 +108,8 @@ static uint64_t x86_selector(struct generator *g)
 	value |= dice_one_in(dice, 8) ? 0 : EVTSEL_EN;
 	value |= dice_one_in(dice, 3) ? 0 : EVTSEL_INT;
 	value |= dice_one_in(dice, 3) ? dice_draw(dice, 1) << 16 & EVTSEL_USR_OS : EVTSEL_USR_OS;
+	if (dice_one_in(dice, 12))
+		value |= some_of(dice, g->shape.bits[ROLE_SELECTOR] & EVTSEL_RARE_BITS);
 	if (g->thresholds && dice_one_in(dice, 2)) {
 		value |= dice_draw(dice, 1) << 16 & EVTSEL_EDGE_INV;
 		value |= (uint64_t)dice_roll(dice, dice_one_in(dice, 4) ? 256 : 3)
@@ -228,10 +232,22 @@ static void choose_branch(struct generator *g, struct vpmu_branch *branch)
 	branch->to = branch->from + dice_roll(dice, 16);
 	branch->cycles = dice_one_in(dice, 16) ? edge_value(dice) : few(dice);
 	branch->mispredicted = dice_one_in(dice, 4);
-	branch->interrupt = branch->kind == VPMU_BRANCH_OTHER && dice_one_in(dice, 2);
-	if (dice_one_in(dice, 8))
-		g->mode = dice_roll(dice, 2);
 	branch->to_mode = g->mode;
+}
+
+/* Now and then, enough in one mode to go round the ring. The last may leave the mode. */
+static void choose_branches(struct generator *g, struct fuzz_op *op)
+{
+	struct dice *dice = &g->dice;
+
+	for (uint32_t n = dice_one_in(dice, 32) ? dice_roll(dice, LONGEST_RUN) : 0; n; n--) {
+		choose_branch(g, &op->branch);
+		emit(g, op);
+	}
+	choose_branch(g, &op->branch);
+	op->branch.interrupt = op->branch.kind == VPMU_BRANCH_OTHER && dice_one_in(dice, 2);
+	if (dice_one_in(dice, 8))
+		op->branch.to_mode = g->mode = dice_roll(dice, 2);
 }
 
 static void emit_any(struct generator *g)
@@ -256,7 +272,7 @@ static void emit_any(struct generator *g)
 		choose_count(g, &op);
 		break;
 	case VPMU_TRACE_BRANCH:
-		choose_branch(g, &op.branch);
+		choose_branches(g, &op);
 		break;
 	default:
 		break;
@@ -325,7 +341,9 @@ static void choose_focus(struct generator *g)
 static bool generate(struct fuzz_case *test, const struct fuzz_recipe *recipe, struct dice dice,
 		     struct vpmu_error *error)
 {
-	struct generator g = { .dice = dice, .test = test, .allowed_kinds = recipe->kinds };
+	struct generator g = { .dice = dice,
+			       .test = test,
+			       .allowed_kinds = recipe->kinds | FUZZ_KIND(VPMU_TRACE_WRITE) };
 
 	if (!fuzz_choose_spec(test->spec, recipe, &g.dice, error))
 		return false;
@@ -333,7 +351,8 @@ static bool generate(struct fuzz_case *test, const struct fuzz_recipe *recipe, s
 	choose_mixture(&g);
 	choose_focus(&g);
 	test->length = 0;
-	for (int i = 0; i < FUZZ_MAX_OPS - CLOSING_OPS && (!g.dice.bytes || g.dice.left); i++)
+	while (test->length < FUZZ_MAX_OPS - CLOSING_OPS - LONGEST_RUN &&
+	       (!g.dice.bytes || g.dice.left))
 		emit_any(&g);
 	read_everything(&g);
 	return true;

@@ -22,3 +22,6 @@ libfuzz_core_la_SOURCES = $(fuzz_core_sources)
 
 pmuvm_SOURCES += tools/fuzz/command.c
 pmuvm_LDADD += libfuzz-core.la libvpmu-core.la
+
+system_tests += tests/system/fuzz.test
+EXTRA_DIST += tools/fuzz/plant

@@ -11,6 +11,7 @@
 
 #define MAX_REFERENCE_COUNT 256 /* past this, the reference sits out until a reset */
 #define SINGLE_EVENTS	    8
+#define MAX_HELD_BRANCHES   64
 #define BUDGETED_BATCHES    4
 
 /* A set of the twin's changes has a bit for each one's oracle. */
@@ -22,6 +23,8 @@ struct trial {
 	struct fuzz_shape shape;
 	struct fuzz_player subject, twin;
 	unsigned int changes;
+	struct vpmu_branch held[MAX_HELD_BRANCHES]; /* a run that the twin has yet to get */
+	size_t held_count;
 	struct reference reference;
 	bool reference_is_out;
 	bool status_was_cleared; /* since the last irq operation */
@@ -69,9 +72,34 @@ static void count_in_pieces(struct vpmu_source *source, enum vpmu_event event, u
 	vpmu_source_count(source, event, n - n / 2);
 }
 
+/* As an engine does: only the end of the run, in one call. */
+static void feed_held_branches(struct trial *trial)
+{
+	struct vpmu_branch *first = trial->held;
+	size_t count = trial->held_count;
+
+	if (!count)
+		return;
+	for (; count > vpmu_source_branch_window(trial->twin.source); count--, first++)
+		first[1].cycles = vpmu_saturating_add(first[1].cycles, first[0].cycles);
+	vpmu_source_branches(trial->twin.source, first, count);
+	fuzz_play(&trial->twin,
+		  &(struct fuzz_op){ .kind = VPMU_TRACE_MODE, .target = first[count - 1].to_mode });
+	trial->held_count = 0;
+}
+
 /* The operation has the subject's answer. */
 static struct fuzz_answer play_twin(struct trial *trial, const struct fuzz_op *op)
 {
+	if (op->kind == VPMU_TRACE_BRANCH && !op->branch.interrupt &&
+	    trial->changes & CHANGE(ORACLE_SINGLE_EVENTS)) {
+		trial->held[trial->held_count++] = op->branch;
+		if (trial->held_count == MAX_HELD_BRANCHES ||
+		    op->branch.to_mode != trial->twin.mode)
+			feed_held_branches(trial);
+		return op->answer;
+	}
+	feed_held_branches(trial);
 	if (op->kind == VPMU_TRACE_COUNT && trial->changes & CHANGE(ORACLE_SINGLE_EVENTS)) {
 		count_in_pieces(trial->twin.source, op->target, op->value);
 		return op->answer;
