@@ -29,6 +29,12 @@ AC_CHECK_LIB([Zydis], [ZydisDecoderDecodeInstruction], [AC_SUBST([ZYDIS_LIBS], [
 AC_CHECK_LIB([fdt], [fdt_create], [AC_SUBST([LIBFDT_LIBS], [-lfdt])],
 	     [AC_MSG_ERROR([libfdt is missing (Debian: libfdt-dev)])])
 
+# Unicorn's tables need many relocations, which are read at every start.
+saved_LDFLAGS=$LDFLAGS
+LDFLAGS="$LDFLAGS -Wl,--fatal-warnings,-z,pack-relative-relocs"
+AC_LINK_IFELSE([AC_LANG_PROGRAM()], [AC_SUBST([AM_LDFLAGS], [-Wl,-z,pack-relative-relocs])])
+LDFLAGS=$saved_LDFLAGS
+
 AC_ARG_WITH([unicorn],
 	    [AS_HELP_STRING([--with-unicorn=PREFIX],
 			    [link PREFIX/lib/libunicorn.a for the soft engine, not the system's Unicorn])
@@ -42,7 +48,7 @@ AS_CASE([$with_unicorn],
 	[UNICORN_ARCHIVE=$with_unicorn/lib/libunicorn.a
 	 UNICORN_CFLAGS="-isystem $with_unicorn/include"
 	 # A newer assembler marks a PUSH of a GOT entry as relaxable, and ld 2.40 turns it into a CALL.
-	 UNICORN_LIBS="unicorn-sealed.o -Wl,--no-relax -lm"
+	 UNICORN_LIBS="unicorn-sealed.o -Wl,--no-relax,--gc-sections -lm"
 	 AS_IF([test ! -f "$UNICORN_ARCHIVE"], [AC_MSG_ERROR([$UNICORN_ARCHIVE is missing])])])
 AS_IF([test "$with_unicorn" != no], [AC_DEFINE([HAVE_UNICORN], [1], [Whether there is a soft engine.])])
 AM_CONDITIONAL([HAVE_UNICORN], [test "$with_unicorn" != no])

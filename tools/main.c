@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
 /* pmuvm: picks the subcommand. */
-#include <locale.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -24,6 +23,12 @@ static const struct command {
 static void log_line(const char *domain, GLogLevelFlags level, const char *message, gpointer unused)
 {
 	fprintf(stderr, "pmuvm: %s\n", message);
+}
+
+/* GLib would convert its help to the locale's character set, and pmuvm loads no locale. */
+static void print_text(const char *text)
+{
+	fputs(text, stdout);
 }
 
 int report_error(GError *error)
@@ -53,7 +58,7 @@ static void print_usage(FILE *out)
 
 int main(int argc, char **argv)
 {
-	setlocale(LC_CTYPE, "");
+	g_set_print_handler(print_text);
 	g_log_set_default_handler(log_line, NULL);
 	if (argc < 2) {
 		print_usage(stderr);

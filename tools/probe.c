@@ -14,6 +14,8 @@ static json_t *probe_kvm(void)
 	g_autoptr(GError) error = NULL;
 	struct kvm_abilities abilities = { 0 };
 	const bool usable = x86_board.kvm->self_test(RDPMC_AUTO, &abilities, &error);
+	g_autoptr(GError) why_no_lbr = NULL;
+	const bool has_lbr = usable && x86_board.kvm->self_test_branches(&why_no_lbr);
 	const bool catches_rdpmc = abilities.rdpmc != RDPMC_AUTO;
 	const char *detail =
 		!usable ?
@@ -24,9 +26,10 @@ static json_t *probe_kvm(void)
 			"it emulates guest kernels, too slowly for Linux; use a host with VT-x or AMD-V" :
 			"it runs guest kernels at native speed";
 
-	return json_pack("{sb sb ss? ss}", "usable", usable, "runs_linux", abilities.runs_linux,
-			 "rdpmc", catches_rdpmc ? rdpmc_method_names[abilities.rdpmc] : NULL,
-			 "detail", detail);
+	return json_pack(
+		"{sb sb ss? ss sb ss*}", "usable", usable, "runs_linux", abilities.runs_linux,
+		"rdpmc", catches_rdpmc ? rdpmc_method_names[abilities.rdpmc] : NULL, "detail",
+		detail, "lbr", has_lbr, "lbr_detail", why_no_lbr ? why_no_lbr->message : NULL);
 }
 
 static json_t *event_names(uint64_t set)
@@ -62,12 +65,15 @@ static void print_section(const char *title, const json_t *section)
 {
 	const json_t *events = json_object_get(section, "events");
 	const char *rdpmc = json_string_value(json_object_get(section, "rdpmc"));
+	const char *why_no_lbr = json_string_value(json_object_get(section, "lbr_detail"));
 
 	printf("%-13s %s: %s\n", title,
 	       json_is_true(json_object_get(section, "usable")) ? "yes" : "no",
 	       json_string_value(json_object_get(section, "detail")));
 	if (rdpmc)
 		printf("%-13s RDPMC is caught by a %s\n", "", rdpmc);
+	if (why_no_lbr)
+		printf("%-13s no LBR: %s\n", "", why_no_lbr);
 	for (size_t i = 0; i < json_array_size(events); i++)
 		printf("%s%s%s", i ? " " : "              events: ",
 		       json_string_value(json_array_get(events, i)),

@@ -118,10 +118,16 @@ libvmm_la_SOURCES += \
 endif
 
 # Unicorn's archive has its own functions under GLib's names, so all but its API is made local.
+# Its other instruction sets are never asked for, and their tables would cost each VM 2 MiB.
+unused_unicorn_isas = m68k mips mipsel mips64 mips64el ppc ppc64 riscv32 riscv64 s390x sparc \
+	sparc64 tricore
+unused_unicorn_symbols = $(foreach isa,$(unused_unicorn_isas), \
+	uc_init_$(isa) reg_read_$(isa) reg_write_$(isa))
 if STATIC_UNICORN
 EXTRA_libvmm_la_DEPENDENCIES = unicorn-sealed.o
-unicorn-sealed.o: $(UNICORN_ARCHIVE)
-	$(AM_V_GEN)$(LD) -r -S -u uc_open -o $@.tmp $(UNICORN_ARCHIVE) && \
+unicorn-sealed.o: $(UNICORN_ARCHIVE) Makefile
+	$(AM_V_GEN)$(LD) -r -S -u uc_open $(unused_unicorn_symbols:%=--defsym=%=uc_version) \
+		-o $@.tmp $(UNICORN_ARCHIVE) && \
 		$(OBJCOPY) --wildcard --keep-global-symbol='uc_*' $@.tmp $@ && rm $@.tmp
 CLEANFILES += unicorn-sealed.o
 endif
