@@ -23,3 +23,4 @@ include tools/fuzz/local.mk
 include tests/trace.mk
 include tools/fuzz/targets/local.mk
 include tools/fuzz/guest/local.mk
+include tools/libvirt/local.mk

@@ -56,6 +56,15 @@ AM_CONDITIONAL([STATIC_UNICORN], [test -n "$UNICORN_ARCHIVE"])
 AC_SUBST([UNICORN_ARCHIVE])
 AC_CHECK_TOOL([OBJCOPY], [objcopy])
 
+AC_ARG_WITH([libvirt],
+	    [AS_HELP_STRING([--without-libvirt], [leave libvirt's API out of pmuvm domain])], [],
+	    [with_libvirt=auto])
+AS_IF([test "$with_libvirt" != no], [PKG_CHECK_MODULES([LIBVIRT], [libvirt >= 1.2.12], [
+	AC_DEFINE([HAVE_LIBVIRT], [1], [Whether pmuvm domain can talk to libvirt.])], [
+	AS_IF([test "$with_libvirt" = yes], [AC_MSG_ERROR([libvirt is missing (Debian: libvirt-dev)])])
+	with_libvirt=no])])
+AM_CONDITIONAL([HAVE_LIBVIRT], [test "$with_libvirt" != no])
+
 AC_CHECK_PROG([IASL], [iasl], [iasl])
 AS_IF([test -z "$IASL"], [AC_MSG_ERROR([iasl is missing (Debian: acpica-tools)])])
 

@@ -9,6 +9,7 @@
 
 int command_exec(int argc, char **argv);
 int command_fuzz(int argc, char **argv);
+int command_domain(int argc, char **argv);
 int command_probe(int argc, char **argv);
 int command_replay(int argc, char **argv);
 int command_run(int argc, char **argv);

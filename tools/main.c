@@ -6,6 +6,7 @@
 
 #include "config.h"
 #include "tools/commands.h"
+#include "tools/libvirt/emulator.h"
 #include "vmm/error.h"
 
 static const struct command {
@@ -16,6 +17,7 @@ static const struct command {
 	{ "exec", command_exec, "run one of this host's commands inside a VM that has a PMU" },
 	{ "run", command_run, "boot a guest that has a PMU" },
 	{ "probe", command_probe, "say what this host can give a guest, and why not more" },
+	{ "domain", command_domain, "write, define or watch a libvirt domain" },
 	{ "replay", command_replay, "run traces against a PMU model; needs no VM" },
 	{ "fuzz", command_fuzz, "look for wrong answers in a PMU model" },
 };
@@ -58,8 +60,12 @@ static void print_usage(FILE *out)
 
 int main(int argc, char **argv)
 {
+	const struct target *target = argc ? target_of_program(argv[0]) : NULL;
+
 	g_set_print_handler(print_text);
 	g_log_set_default_handler(log_line, NULL);
+	if (target)
+		return emulator_main(target, argv + 1);
 	if (argc < 2) {
 		print_usage(stderr);
 		return VMM_ERROR_USAGE;

@@ -202,18 +202,25 @@ static bool read_files(const struct run_options *options, struct boot_files *fil
 	return files->kernel && (files->initrd || !options->initrd);
 }
 
-static bool plan_machine(const struct run_options *options, struct run_plan *plan, GError **error)
+bool run_options_parse_machine(const struct run_options *options, const struct image *kernel,
+			       struct machine_config *config, struct host_wishes *wishes,
+			       GError **error)
 {
-	struct machine_config *config = &plan->config;
-	struct host_wishes wishes;
-
-	if (!parse_host_wishes(options, &wishes, error))
+	if (!parse_host_wishes(options, wishes, error))
 		return false;
-	config->board = find_board(options->arch, plan->files.kernel, error);
+	config->board = find_board(options->arch, kernel, error);
 	return config->board && parse_memory(options->memory ?: DEFAULT_MEMORY, config, error) &&
 	       parse_cpus(options->cpus ?: "1", config, error) &&
-	       parse_pmu(options->pmu, config, error) &&
-	       host_choose(&wishes, config, &plan->remark, error);
+	       parse_pmu(options->pmu, config, error);
+}
+
+static bool plan_machine(const struct run_options *options, struct run_plan *plan, GError **error)
+{
+	struct host_wishes wishes;
+
+	return run_options_parse_machine(options, plan->files.kernel, &plan->config, &wishes,
+					 error) &&
+	       host_choose(&wishes, &plan->config, &plan->remark, error);
 }
 
 /* The snapshot stands in for each option that was not given. */

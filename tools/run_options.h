@@ -20,6 +20,12 @@ struct run_options {
 void run_options_add(GOptionContext *context, struct run_options *options);
 void run_options_clear(struct run_options *options);
 
+/* The board, memory, vCPUs and PMU, without asking the host. Given --arch, it needs no kernel. */
+struct host_wishes;
+bool run_options_parse_machine(const struct run_options *options, const struct image *kernel,
+			       struct machine_config *config, struct host_wishes *wishes,
+			       GError **error);
+
 struct run_plan {
 	struct machine_config config;
 	struct boot_files files;

@@ -102,6 +102,17 @@ static void set_migration(const struct qmp_call *call, const char *status)
 	monitor_emit(call->monitor, "MIGRATION", json_pack("{ss}", "status", status));
 }
 
+/* libvirt hands a snapshot to a new process as an inherited descriptor, and gives its number. */
+static int take_fd(const struct qmp_call *call, const char *name)
+{
+	guint64 number;
+
+	if (call->machine->awaits_snapshot &&
+	    g_ascii_string_to_unsigned(name, 10, STDERR_FILENO + 1, INT_MAX, &number, NULL))
+		return (int)number;
+	return monitor_take_fd(call->monitor, name);
+}
+
 /* Gives the path of file:PATH, or else the descriptor of fd:NAME. */
 static bool parse_uri(const struct qmp_call *call, const char **path, int *fd, GError **error)
 {
@@ -110,8 +121,7 @@ static bool parse_uri(const struct qmp_call *call, const char **path, int *fd, G
 	if (!qmp_unpack(call, error, "{ss}", "uri", &uri))
 		return false;
 	*path = g_str_has_prefix(uri, "file:") ? uri + strlen("file:") : NULL;
-	*fd = g_str_has_prefix(uri, "fd:") ? monitor_take_fd(call->monitor, uri + strlen("fd:")) :
-					     -1;
+	*fd = g_str_has_prefix(uri, "fd:") ? take_fd(call, uri + strlen("fd:")) : -1;
 	if (*fd >= 0)
 		g_unix_set_fd_nonblocking(*fd, FALSE, NULL);
 	return *path || *fd >= 0 ||
@@ -198,9 +208,12 @@ void qmp_add_control_commands(struct monitor *monitor)
 		{ "query-migrate", query_migrate },
 		{ 0 },
 	};
-	const struct control control = { .has_run = !monitor->machine->config.starts_paused };
+	struct control *control = g_new0(struct control, 1);
 
-	monitor->control = g_memdup2(&control, sizeof(control));
+	monitor->control = control;
+	monitor_add_machine_commands(monitor, commands, control);
+	if (!monitor->machine)
+		return;
+	control->has_run = !monitor->machine->config.starts_paused;
 	monitor->machine->observer = (struct machine_observer){ announce_stop, monitor };
-	monitor_add_commands(monitor, commands, monitor->control);
 }

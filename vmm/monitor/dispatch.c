@@ -15,6 +15,7 @@
 struct entry {
 	const struct qmp_command *command;
 	void *opaque;
+	bool needs_machine;
 };
 
 static json_t *query_version(const struct qmp_call *call, GError **error)
@@ -120,6 +121,8 @@ static void run(struct qmp_client *client, const char *name, json_t *arguments, 
 
 		return qmp_send_error(client, "CommandNotFound", text, id);
 	}
+	if (entry->needs_machine && !monitor->machine)
+		return qmp_send_error(client, "GenericError", "this monitor has no machine", id);
 
 	json_t *result = entry->command->run(
 		&(struct qmp_call){ monitor, monitor->machine, entry->opaque, arguments }, &error);
@@ -170,12 +173,24 @@ void monitor_emit(struct monitor *monitor, const char *event, json_t *data)
 	}
 }
 
-void monitor_add_commands(struct monitor *monitor, const struct qmp_command *table, void *opaque)
+static void add_commands(struct monitor *monitor, const struct qmp_command *table, void *opaque,
+			 bool need_machine)
 {
 	for (; table->name; table++)
-		g_hash_table_insert(
-			monitor->commands, (gpointer)table->name,
-			g_memdup2(&(struct entry){ table, opaque }, sizeof(struct entry)));
+		g_hash_table_insert(monitor->commands, (gpointer)table->name,
+				    g_memdup2(&(struct entry){ table, opaque, need_machine },
+					      sizeof(struct entry)));
+}
+
+void monitor_add_commands(struct monitor *monitor, const struct qmp_command *table, void *opaque)
+{
+	add_commands(monitor, table, opaque, false);
+}
+
+void monitor_add_machine_commands(struct monitor *monitor, const struct qmp_command *table,
+				  void *opaque)
+{
+	add_commands(monitor, table, opaque, true);
 }
 
 static void close_named_fd(gpointer fd)
@@ -196,10 +211,8 @@ struct monitor *monitor_new(struct machine *machine)
 		.named_fds = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, close_named_fd),
 	};
 	monitor_add_commands(monitor, basic_commands, NULL);
-	if (machine) {
-		qmp_add_control_commands(monitor);
-		monitor_add_commands(monitor, qmp_stats_commands, NULL);
-	}
+	qmp_add_control_commands(monitor);
+	monitor_add_machine_commands(monitor, qmp_stats_commands, NULL);
 	return monitor;
 }
 

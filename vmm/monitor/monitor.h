@@ -28,6 +28,9 @@ void monitor_free(struct monitor *monitor);
 
 /* The table ends with a NULL name, and overrides earlier ones. */
 void monitor_add_commands(struct monitor *monitor, const struct qmp_command *table, void *opaque);
+/* A monitor that has no machine lists these, and refuses them. */
+void monitor_add_machine_commands(struct monitor *monitor, const struct qmp_command *table,
+				  void *opaque);
 
 bool monitor_listen(struct monitor *monitor, const char *path, GError **error);
 /* These two take the descriptor: a listening socket, or a connected one. */
@@ -41,5 +44,7 @@ void monitor_emit(struct monitor *monitor, const char *event, json_t *data);
 bool qmp_unpack(const struct qmp_call *call, GError **error, const char *format, ...);
 /* The descriptor that `getfd` named, which the caller then owns, or -1. */
 int monitor_take_fd(struct monitor *monitor, const char *name);
+/* query-cpus-fast, for a table that overrides it. */
+json_t *qmp_query_cpus(const struct qmp_call *call, GError **error);
 
 #endif

@@ -30,7 +30,7 @@ static void describe_cpu(struct vcpu *vcpu, void *list)
 					      vcpu->machine->config.board->name));
 }
 
-static json_t *query_cpus(const struct qmp_call *call, GError **error)
+json_t *qmp_query_cpus(const struct qmp_call *call, GError **error)
 {
 	return ask_vcpus(call->machine, describe_cpu);
 }
@@ -116,7 +116,7 @@ static json_t *query_stats_schemas(const struct qmp_call *call, GError **error)
 }
 
 const struct qmp_command qmp_stats_commands[] = {
-	{ "query-cpus-fast", query_cpus },
+	{ "query-cpus-fast", qmp_query_cpus },
 	{ "query-pmu", query_pmu },
 	{ "query-stats", query_stats },
 	{ "query-stats-schemas", query_stats_schemas },
