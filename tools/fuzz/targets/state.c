@@ -3,6 +3,7 @@
  * Saved PMU state. What is refused changes nothing. What is taken has no reserved bit, runs on, and
  * is at every point a state that can be restored.
  */
+#include <stdlib.h>
 #include <string.h>
 
 #include "tools/fuzz/case.h"
@@ -85,8 +86,10 @@ static void check_reserved_bits(void *opaque, const char *name, uint32_t reg, ui
 	const struct fuzz_shape *shape = opaque;
 	unsigned int index;
 
-	if (value & ~shape->bits[fuzz_find_register(shape, reg, &index)->role])
-		g_error("%s has a reserved bit set", name);
+	if (value & ~shape->bits[fuzz_find_register(shape, reg, &index)->role]) {
+		fprintf(stderr, "%s has a reserved bit set\n", name);
+		abort();
+	}
 }
 
 static void offer(struct subject *subject, const uint8_t *data, size_t size)
