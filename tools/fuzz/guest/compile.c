@@ -25,8 +25,8 @@
 #define EVENT(name) VPMU_EVENT_BIT(VPMU_EVENT_##name)
 #define PLAIN	    (EVENT(CYCLES) | EVENT(REF_CYCLES) | EVENT(INSTRUCTIONS))
 #define TAKEN	    (PLAIN | EVENT(BRANCHES) | EVENT(TAKEN_BRANCHES))
-#define LOAD	    (PLAIN | EVENT(LOADS) | EVENT(MEM_ACCESS))
-#define STORE	    (PLAIN | EVENT(STORES) | EVENT(MEM_ACCESS))
+#define LOAD	    (EVENT(LOADS) | EVENT(MEM_ACCESS))
+#define STORE	    (EVENT(STORES) | EVENT(MEM_ACCESS))
 #define SIMULATED   (EVENT(BRANCH_MISSES) | EVENT(CACHE_REFERENCES) | EVENT(CACHE_MISSES))
 
 #define MOST_IN_A_SPIN (UINT64_C(1) << 37) /* more than the guest's patience allows */
@@ -171,8 +171,8 @@ static void compile_sled(struct compiler *compiler, const struct fuzz_op *op)
 		[SLED_PLAIN] = PLAIN,
 		[SLED_CONDITIONAL] = PLAIN | EVENT(BRANCHES) | EVENT(COND_BRANCHES),
 		[SLED_JUMP] = TAKEN,
-		[SLED_LOAD] = LOAD,
-		[SLED_STORE] = STORE,
+		[SLED_LOAD] = PLAIN | LOAD,
+		[SLED_STORE] = PLAIN | STORE,
 	};
 	/* x86 enters by XCHG and CALL. The sled ends in a return, and INT3 or SVC leaves. */
 	static const uint64_t before[] = { PLAIN, TAKEN | STORE | EVENT(CALLS) };

@@ -5,6 +5,7 @@
  * has it, keeps a server that escapes from changing anything outside that.
  */
 #include <fcntl.h>
+#include <fts.h>
 #include <linux/fuse.h>
 #include <sanitizer/common_interface_defs.h>
 #include <signal.h>
@@ -33,20 +34,17 @@ static char *inside, *secret;
 static struct stat secret_status;
 
 /* A request may have taken away the right to enter a folder. */
-static void remove_tree(const char *path)
+static void remove_tree(char *path)
 {
-	struct stat status;
+	FTS *walk = fts_open((char *[]){ path, NULL }, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
 
-	if (lstat(path, &status) == 0 && S_ISDIR(status.st_mode) && chmod(path, 0700) == 0) {
-		g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
-
-		for (const char *name; folder && (name = g_dir_read_name(folder));) {
-			g_autofree char *child = g_build_filename(path, name, NULL);
-
-			remove_tree(child);
-		}
+	for (const FTSENT *entry; (entry = fts_read(walk));) {
+		if (entry->fts_info == FTS_D)
+			chmod(entry->fts_path, S_IRWXU);
+		else
+			(void)remove(entry->fts_path);
 	}
-	(void)remove(path);
+	fts_close(walk);
 }
 
 static void remove_top(void)
@@ -81,7 +79,7 @@ static void offer_seed_for(uint8_t opcode, uint8_t node, const void *arguments, 
 
 static void offer_seeds(void)
 {
-	for (uint8_t opcode = 1; opcode <= FUSE_COPY_FILE_RANGE; opcode++) {
+	for (uint8_t opcode = 1; opcode <= (uint8_t)FUSE_COPY_FILE_RANGE; opcode++) {
 		const uint64_t words[12] = {
 			opcode == FUSE_READDIR || opcode == FUSE_READDIRPLUS ? 6 : 5, 0, 64
 		};
