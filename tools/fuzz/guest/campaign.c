@@ -252,7 +252,8 @@ bool fuzz_in_guests(const struct fuzz_options *options, const char *engine, bool
 	} while (!*found && !campaign.error && campaign.cases != options->cases &&
 		 (options->seconds <= 0 || seconds < options->seconds));
 
-	show_progress(&campaign, seconds);
+	if (seconds > shown_at)
+		show_progress(&campaign, seconds);
 	if (*found)
 		fprintf(stderr, "With --seed %" PRIu64 ", the last guest and the model differ.\n",
 			options->seed);
