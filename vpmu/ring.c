@@ -107,26 +107,6 @@ void vpmu_source_branch(struct vpmu_source *source, const struct vpmu_branch *br
 		take(ring, branch, source->mode);
 }
 
-/* The last records push out all before them. One more than the depth gives the oldest its cycles.
- */
-static size_t first_that_matters(const struct vpmu_ring *ring, const struct vpmu_branch *branches,
-				 size_t count)
-{
-	for (unsigned int kept = 0; count && kept <= ring->depth;)
-		kept += passes(ring, &branches[--count]);
-	return count;
-}
-
-void vpmu_source_branches(struct vpmu_source *source, const struct vpmu_branch *branches,
-			  size_t count)
-{
-	for (struct vpmu_ring *ring = source->rings; ring; ring = ring->next)
-		for (size_t i = ring->filter.call_stack ? 0 :
-							  first_that_matters(ring, branches, count);
-		     i < count; i++)
-			take(ring, &branches[i], source->mode);
-}
-
 size_t vpmu_source_branch_window(const struct vpmu_source *source)
 {
 	for (const struct vpmu_ring *ring = source->rings; ring; ring = ring->next)

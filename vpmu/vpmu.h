@@ -198,10 +198,6 @@ VPMU_API void vpmu_source_branch(struct vpmu_source *source, const struct vpmu_b
  */
 VPMU_API size_t vpmu_source_branch_window(const struct vpmu_source *source);
 
-/* The same for a run of branches, none of them an interrupt. Most of a long run costs nothing. */
-VPMU_API void vpmu_source_branches(struct vpmu_source *source, const struct vpmu_branch *branches,
-				   size_t count);
-
 /* PMUs */
 
 struct vpmu;

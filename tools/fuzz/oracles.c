@@ -72,7 +72,7 @@ static void count_in_pieces(struct vpmu_source *source, enum vpmu_event event, u
 	vpmu_source_count(source, event, n - n / 2);
 }
 
-/* As an engine does: only the end of the run, in one call. */
+/* As an engine does: only the end of the run. */
 static void feed_held_branches(struct trial *trial)
 {
 	struct vpmu_branch *first = trial->held;
@@ -82,7 +82,8 @@ static void feed_held_branches(struct trial *trial)
 		return;
 	for (; count > vpmu_source_branch_window(trial->twin.source); count--, first++)
 		first[1].cycles = vpmu_saturating_add(first[1].cycles, first[0].cycles);
-	vpmu_source_branches(trial->twin.source, first, count);
+	for (size_t i = 0; i < count; i++)
+		vpmu_source_branch(trial->twin.source, &first[i]);
 	fuzz_play(&trial->twin,
 		  &(struct fuzz_op){ .kind = VPMU_TRACE_MODE, .target = first[count - 1].to_mode });
 	trial->held_count = 0;
