@@ -249,8 +249,8 @@ static uint8_t access_array(struct gic *gic, uint32_t cpu, uint32_t offset, cons
 
 		if (written)
 			gic->state.targets[interrupt] = *written;
-		return interrupt < GIC_FIRST_SPI ? (uint8_t)(1U << cpu) :
-						   gic->state.targets[interrupt];
+		return (uint8_t)(interrupt < GIC_FIRST_SPI ? 1U << cpu :
+							     gic->state.targets[interrupt]);
 	}
 
 	uint8_t config = 0;

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* CMPXCHG8B and CMPXCHG16B change ZF alone, whatever computed the other flags in their block. */
-#include "tests/guests/x86/runtime/cpu.h"
+#include "tests/guests/x86/runtime/pmu.h"
 
 #define FLAG_ZF 0x40
 
@@ -20,6 +20,7 @@ void guest_main(void)
 	uint64_t before;
 	uint64_t after;
 
+	pmu_require();
 	FLAGS_AROUND("cmpxchg8b", before, after);
 	check_equal(after, before | FLAG_ZF, "CMPXCHG8B");
 	FLAGS_AROUND("cmpxchg16b", before, after);
