@@ -226,9 +226,9 @@ START_TEST(a_damaged_snapshot_is_survived)
 	int refused = 0;
 
 	for (guint bit = 0; bit < bytes->len * 8; bit++) {
-		bytes->data[bit / 8] ^= 1 << bit % 8;
+		bytes->data[bit / 8] ^= (uint8_t)(1 << bit % 8);
 		refused += restore(bytes, false) != NULL;
-		bytes->data[bit / 8] ^= 1 << bit % 8;
+		bytes->data[bit / 8] ^= (uint8_t)(1 << bit % 8);
 		getattr(inner);
 		if (read_handle(handle) == 0)
 			ck_assert_str_eq(reply.text, "inside");
