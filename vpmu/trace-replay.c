@@ -104,6 +104,7 @@ static bool take_reading(struct replay *replay, const struct vpmu_trace_op *op)
 {
 	struct vpmu_bank *bank = &replay->pmu->bank;
 
+	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the parser wants a model first. */
 	if (op->target >= VPMU_MAX_COUNTERS || !bank->counters[op->target].mask)
 		return vpmu_fail(replay->error, EINVAL, "this PMU has no counter %" PRIu32,
 				 op->target);
