@@ -16,7 +16,9 @@ static int linux_open(const struct vpmu_host *host, const struct perf_event_attr
 		      pid_t thread, int signal)
 {
 	struct f_owner_ex owner = { .type = F_OWNER_TID, .pid = thread };
-	int fd = (int)syscall(SYS_perf_event_open, attr, thread, -1, -1, PERF_FLAG_FD_CLOEXEC);
+	/* A sandbox can allow "this thread" without knowing any thread's number. */
+	int fd = (int)syscall(SYS_perf_event_open, attr, thread == gettid() ? 0 : thread, -1, -1,
+			      PERF_FLAG_FD_CLOEXEC);
 
 	if (fd < 0)
 		return -errno;
