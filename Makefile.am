@@ -19,6 +19,7 @@ include tests/local.mk
 include tools/bench/local.mk
 include tests/lbr.mk
 include tests/monitor.mk
+include tests/profile.mk
 include tools/fuzz/local.mk
 include tests/trace.mk
 include tools/fuzz/targets/local.mk

@@ -45,7 +45,7 @@ static enum vpmu_source_kind choose_kvm_source(enum source_wish wish, char **rem
 	if (host_try_source(VPMU_SOURCE_PERF).events)
 		return VPMU_SOURCE_PERF;
 	*remark = g_strdup(
-		"no hardware events on this host, so on KVM the guest's PMU counts only cycles, from CPU time; see `pmuvm probe`");
+		"no hardware events on this host, so on KVM only cycles are counted, from CPU time; see `pmuvm probe`");
 	return VPMU_SOURCE_CLOCK;
 }
 
@@ -117,6 +117,8 @@ static bool use_kvm(const struct host_wishes *wishes, bool only_if_fast,
 	config->engine = &kvm_engine;
 	config->rdpmc = abilities.rdpmc;
 	config->source.clock_hz = abilities.clock_hz;
+	if (config->profiled && !config->pmu)
+		config->source.kind = choose_kvm_source(wishes->source, remark);
 	return !config->pmu || choose_kvm_pmu(wishes->source, config, remark, error);
 }
 

@@ -16,6 +16,9 @@ static const struct command {
 } commands[] = {
 	{ "exec", command_exec, "run one of this host's commands inside a VM that has a PMU" },
 	{ "run", command_run, "boot a guest that has a PMU" },
+	{ "stat", command_stat, "count a guest's events from outside" },
+	{ "record", command_record, "sample a guest from outside, into a perf.data file" },
+	{ "report", command_report, "show a recording as functions, samples or a flame graph" },
 	{ "probe", command_probe, "say what this host can give a guest, and why not more" },
 	{ "domain", command_domain, "write, define or watch a libvirt domain" },
 	{ "replay", command_replay, "run traces against a PMU model; needs no VM" },
@@ -48,6 +51,18 @@ bool parse_options(GOptionContext *context, int argc, char **argv, GError **erro
 {
 	return g_option_context_parse(context, &argc, &argv, error) &&
 	       (argc == 1 || fail_usage(error, "unexpected argument '%s'; see --help", argv[1]));
+}
+
+bool parse_choice(const char *option, const char *text, const char *const *names, uint32_t *choice,
+		  GError **error)
+{
+	for (*choice = 0; names[*choice]; ++*choice)
+		if (!text || g_ascii_strcasecmp(text, names[*choice]) == 0)
+			return true;
+
+	g_autofree char *list = g_strjoinv(", ", (char **)names);
+
+	return fail_usage(error, "unknown --%s '%s'; choose one of: %s", option, text, list);
 }
 
 static void print_usage(FILE *out)

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "arch/boards.h"
-#include "tools/host.h"
+#include "tools/commands.h"
 
 #define DEFAULT_MEMORY	    "512M"
 #define MIN_MEMORY	    (2 * MIB)
@@ -124,17 +124,18 @@ static bool parse_cpus(const char *text, struct machine_config *config, GError *
 	return true;
 }
 
-/* The text's place among the names; the first is the default. */
-static bool parse_choice(const char *option, const char *text, const char *const *names,
-			 uint32_t *choice, GError **error)
+static bool is_automatic(const char *choice)
 {
-	for (*choice = 0; names[*choice]; ++*choice)
-		if (!text || g_ascii_strcasecmp(text, names[*choice]) == 0)
-			return true;
+	return !choice || g_ascii_strcasecmp(choice, "auto") == 0;
+}
 
-	g_autofree char *list = g_strjoinv(", ", (char **)names);
-
-	return fail_usage(error, "unknown --%s '%s'; choose one of: %s", option, text, list);
+void run_options_prefer(struct run_options *options, enum engine_wish engine)
+{
+	if (options->restore || !is_automatic(options->engine) || !is_automatic(options->source) ||
+	    (engine == ENGINE_SOFT && !boards[0]->soft))
+		return;
+	g_free(options->engine);
+	options->engine = g_strdup(engine_wish_names[engine]);
 }
 
 static bool parse_host_wishes(const struct run_options *options, struct host_wishes *wishes,
@@ -152,7 +153,7 @@ static bool parse_host_wishes(const struct run_options *options, struct host_wis
 	return true;
 }
 
-static const struct board *find_board(const char *arch, const struct image *kernel, GError **error)
+const struct board *find_board(const char *arch, const struct image *kernel, GError **error)
 {
 	g_autoptr(GPtrArray) names = g_ptr_array_new();
 	uint32_t choice;
@@ -258,6 +259,7 @@ bool run_plan_make(const struct run_options *options, struct run_plan *plan, GEr
 	*plan = (struct run_plan){
 		.config = { .console_in = STDIN_FILENO,
 			    .console_out = STDOUT_FILENO,
+			    .profiled = options->profiled,
 			    .attachments = options->devices.attachments },
 		.has_monitor = options->qmp,
 		.trace_path = options->trace,

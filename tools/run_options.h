@@ -4,6 +4,7 @@
 #define TOOLS_RUN_OPTIONS_H
 
 #include "tools/device_options.h"
+#include "tools/host.h"
 #include "vmm/monitor/monitor.h"
 #include "vmm/snapshot.h"
 
@@ -15,13 +16,19 @@ struct run_options {
 	char *timeout, *sandbox;
 	char *qmp, *snapshot_dir, *restore;
 	struct device_options devices;
+	bool profiled; /* the command's to set */
 };
 
 void run_options_add(GOptionContext *context, struct run_options *options);
 void run_options_clear(struct run_options *options);
 
+/* Takes this engine, unless the user or a snapshot has chosen one or a source. */
+void run_options_prefer(struct run_options *options, enum engine_wish engine);
+
+/* The board of this name, or with no name the one that the kernel is for. */
+const struct board *find_board(const char *arch, const struct image *kernel, GError **error);
+
 /* The board, memory, vCPUs and PMU, without asking the host. Given --arch, it needs no kernel. */
-struct host_wishes;
 bool run_options_parse_machine(const struct run_options *options, const struct image *kernel,
 			       struct machine_config *config, struct host_wishes *wishes,
 			       GError **error);

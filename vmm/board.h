@@ -31,6 +31,7 @@ struct board {
 	 */
 	bool (*load)(struct machine *machine, const struct boot_files *files, GError **error);
 
+	const struct profile_arch *profile;
 	const struct kvm_arch *kvm;   /* NULL where KVM cannot trap this PMU */
 	const struct soft_arch *soft; /* NULL in a build without Unicorn */
 };

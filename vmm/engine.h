@@ -9,8 +9,16 @@
 #include "devices/state.h"
 #include "vmm/error.h"
 
+struct board;
 struct machine;
 struct vcpu;
+
+/* Where an engine that steps its guest puts the branches that it sees. */
+struct branch_sink {
+	struct vpmu_source *source;
+	bool (*is_full)(const struct branch_sink *sink);
+	void (*empty)(const struct branch_sink *sink); /* after a gap */
+};
 
 struct engine {
 	const char *name;
@@ -32,6 +40,7 @@ struct engine {
 	/* A device has written to RAM, with the device lock held. NULL if the engine need not know.
 	 */
 	void (*dma_written)(struct machine *machine, uint64_t address, uint64_t size);
+	const struct view_ops *(*view_ops)(const struct board *board);
 	void (*destroy)(struct machine *machine);
 };
 

@@ -64,7 +64,7 @@ static struct image *read_file(struct archive *archive, const char *path, const 
 	return image;
 }
 
-struct image *image_read_kernel(const char *path, GError **error)
+struct image *image_read_unpacked(const char *path, const char *option, GError **error)
 {
 	struct archive *archive = archive_read_new();
 
@@ -74,7 +74,12 @@ struct image *image_read_kernel(const char *path, GError **error)
 	archive_read_support_filter_xz(archive);
 	archive_read_support_filter_lz4(archive);
 	archive_read_support_filter_zstd(archive);
-	return read_file(archive, path, "kernel", KERNEL_MAX_SIZE, error);
+	return read_file(archive, path, option, KERNEL_MAX_SIZE, error);
+}
+
+struct image *image_read_kernel(const char *path, GError **error)
+{
+	return image_read_unpacked(path, "kernel", error);
 }
 
 struct image *image_read_initrd(const char *path, GError **error)

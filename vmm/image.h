@@ -13,6 +13,8 @@ struct image {
 
 /* A kernel may be compressed with gzip, bzip2, lzma, xz, lz4 or zstd. An initrd stays as it is. */
 struct image *image_read_kernel(const char *path, GError **error);
+/* The same as a kernel, for the file that another option names. */
+struct image *image_read_unpacked(const char *path, const char *option, GError **error);
 struct image *image_read_initrd(const char *path, GError **error);
 struct image *image_new(const char *name, const void *data, uint64_t size);
 void image_free(struct image *image);

@@ -11,6 +11,7 @@ libvmm_la_SOURCES = \
 	arch/arm/device_tree.c arch/arm/device_tree.h \
 	arch/arm/layout.h \
 	arch/arm/paging.c arch/arm/paging.h \
+	arch/arm/profile.c arch/arm/profile.h \
 	arch/arm/soft/cpu.h \
 	arch/boards.c arch/boards.h \
 	arch/x86/acpi.c arch/x86/acpi.h \
@@ -36,10 +37,13 @@ libvmm_la_SOURCES = \
 	arch/x86/kvm/self_test_guest.S \
 	arch/x86/kvm/setup.c \
 	arch/x86/kvm/state.c \
+	arch/x86/kvm/view.c \
 	arch/x86/layout.h \
 	arch/x86/multiboot.h \
 	arch/x86/paging.c arch/x86/paging.h \
+	arch/x86/profile.c arch/x86/profile.h \
 	arch/x86/soft/cpu.h \
+	arch/x86/xsave.c arch/x86/xsave.h \
 	devices/acpi_pm.c devices/acpi_pm.h \
 	devices/bus.c devices/bus.h \
 	devices/device.h \
@@ -70,6 +74,9 @@ libvmm_la_SOURCES = \
 	vmm/monitor/internal.h \
 	vmm/monitor/monitor.h \
 	vmm/monitor/stats.c \
+	vmm/profile/profile.c vmm/profile/profile.h \
+	vmm/profile/unwind.c vmm/profile/unwind.h \
+	vmm/profile/view.c vmm/profile/view.h \
 	vmm/run_state.c vmm/run_state.h \
 	vmm/sandbox.c vmm/sandbox.h \
 	vmm/snapshot.c vmm/snapshot.h \
@@ -91,6 +98,7 @@ libvmm_la_SOURCES += \
 	arch/arm/soft/sysregs.c \
 	arch/arm/soft/timer.c \
 	arch/arm/soft/unicorn.c arch/arm/soft/unicorn.h \
+	arch/arm/soft/view.c \
 	arch/x86/soft/cpu.c \
 	arch/x86/soft/deliver.c \
 	arch/x86/soft/emulate.c \
@@ -102,6 +110,7 @@ libvmm_la_SOURCES += \
 	arch/x86/soft/soft.h \
 	arch/x86/soft/state.c \
 	arch/x86/soft/unicorn.c arch/x86/soft/unicorn.h \
+	arch/x86/soft/view.c \
 	vmm/soft/arch.h \
 	vmm/soft/blocks.c \
 	vmm/soft/branches.c \
@@ -152,6 +161,7 @@ pmuvm_SOURCES = \
 	tools/run_options.c tools/run_options.h
 
 include tools/exec/local.mk
+include tools/profile/local.mk
 
 # In a variable, so that automake keeps its own rule for the object.
 DSDT_OBJECT = arch/x86/libvmm_la-dsdt_blob.lo

@@ -18,12 +18,17 @@ void machine_notice(struct machine *machine, const char *text)
 		g_message("%s", text);
 }
 
-bool vcpu_pmu_interrupt(struct vcpu *vcpu)
+void vcpu_pass_notice_on(struct vcpu *vcpu, struct vpmu_source *source)
 {
-	const char *notice = vpmu_source_notice(vcpu->source);
+	const char *notice = vpmu_source_notice(source);
 
 	if (notice)
 		machine_notice(vcpu->machine, notice);
+}
+
+bool vcpu_pmu_interrupt(struct vcpu *vcpu)
+{
+	vcpu_pass_notice_on(vcpu, vcpu->source);
 	return vpmu_interrupt(vcpu->pmu);
 }
 

@@ -28,6 +28,7 @@ struct machine_config {
 	uint64_t memory_size;
 	uint32_t cpus;
 	const char *pmu; /* NULL for none */
+	bool profiled;	 /* it needs a source even with no PMU */
 	struct vpmu_source_config source;
 	enum rdpmc_method rdpmc;
 	GPtrArray *attachments; /* of struct attachment: the devices that the user asked for; or
@@ -66,7 +67,8 @@ struct vcpu {
 	uint32_t index;
 	pthread_t thread;
 	struct vpmu_source *source;
-	struct vpmu *pmu; /* NULL with --pmu off, as the source is */
+	struct vpmu *pmu; /* NULL with --pmu off, as the source is unless a profile needs it */
+	struct vcpu_profile *profile; /* or NULL */
 	void *engine_data;
 };
 
@@ -153,6 +155,8 @@ static inline bool machine_should_run(const struct machine *machine)
 
 /* Tells the user, once however often the guest gives cause. */
 void machine_notice(struct machine *machine, const char *text);
+
+void vcpu_pass_notice_on(struct vcpu *vcpu, struct vpmu_source *source);
 
 /* Whether the vCPU's PMU has an interrupt for it, as vpmu_interrupt() says. Passes notices on. */
 bool vcpu_pmu_interrupt(struct vcpu *vcpu);

@@ -14,7 +14,9 @@ libvpmu_core_la_SOURCES = \
 	vpmu/bits.h \
 	vpmu/error.c vpmu/error.h \
 	vpmu/event.c vpmu/event.h \
+	vpmu/exclusion.c \
 	vpmu/host.c vpmu/host.h \
+	vpmu/meter.c \
 	vpmu/model.h \
 	vpmu/pmu.c \
 	vpmu/ring.c vpmu/ring.h \

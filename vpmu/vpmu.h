@@ -349,6 +349,73 @@ VPMU_API bool vpmu_trace_start(struct vpmu *pmu, vpmu_trace_writer *write, void 
 			       struct vpmu_error *error);
 VPMU_API void vpmu_trace_stop(struct vpmu *pmu);
 
+/* Exclusion */
+
+/* As perf_event_attr's bits of these names. */
+#define VPMU_EXCLUDE_USER   (UINT32_C(1) << 0)
+#define VPMU_EXCLUDE_KERNEL (UINT32_C(1) << 1)
+#define VPMU_EXCLUDE_GUEST  (UINT32_C(1) << 2)
+#define VPMU_EXCLUDE_HOST   (UINT32_C(1) << 3)
+#define VPMU_EXCLUDE_HV	    (UINT32_C(1) << 4) /* these two mean nothing here */
+#define VPMU_EXCLUDE_IDLE   (UINT32_C(1) << 5)
+
+/* Where a sample was taken. */
+struct vpmu_origin {
+	enum vpmu_mode mode;
+	bool in_guest;
+};
+
+/* Whether an event with these VPMU_EXCLUDE_ bits drops a sample from there. */
+VPMU_API bool vpmu_excludes(uint32_t exclude, struct vpmu_origin origin);
+
+/*
+ * Meters
+ *
+ * A meter counts and samples a guest from outside. It may share a source with PMUs, and no guest
+ * can see it. The exact and perf sources filter its counts, within their own scope. The clock
+ * source cannot: give it VPMU_SCOPE_BOTH, and each look charges the time before it to its origin.
+ */
+
+struct vpmu_meter;
+
+#define VPMU_METER_MAX_EVENTS 32
+#define VPMU_METER_BRANCHES   32
+
+struct vpmu_meter_event {
+	enum vpmu_event event;
+	uint32_t exclude; /* VPMU_EXCLUDE_ bits */
+	uint64_t period;  /* between samples; 0 only to count */
+};
+
+/* Starts to count. The source must outlive the meter. Later calls name an event by its index. */
+VPMU_API struct vpmu_meter *vpmu_meter_open(struct vpmu_source *source,
+					    const struct vpmu_meter_event *events, size_t count,
+					    struct vpmu_error *error);
+VPMU_API void vpmu_meter_close(struct vpmu_meter *meter);
+
+/* The event's exclusion as it was made, which is without VPMU_EXCLUDE_HV and VPMU_EXCLUDE_IDLE. */
+VPMU_API uint32_t vpmu_meter_exclusion(const struct vpmu_meter *meter, size_t index);
+VPMU_API uint64_t vpmu_meter_read(struct vpmu_meter *meter, size_t index);
+
+/* Whether a look is wanted. That can change wherever vpmu_interrupt() can. Cheap. */
+VPMU_API bool vpmu_meter_due(const struct vpmu_meter *meter);
+
+/*
+ * Says where the vCPU is. Sets each event's weight to the events that a sample here stands for, or
+ * to 0 if none is due or the event excludes it. Returns whether there is any sample.
+ */
+VPMU_API bool vpmu_meter_look(struct vpmu_meter *meter, struct vpmu_origin origin,
+			      uint64_t *weights);
+
+/* Forgets the meter's branches, and keeps the latest from now on, but for excluded privileges. */
+VPMU_API void vpmu_meter_record_branches(struct vpmu_meter *meter, uint32_t exclude);
+
+/*
+ * Gives up to VPMU_METER_BRANCHES, newest first, and returns how many. `from` is all ones if its
+ * privilege is excluded, `cycles` stops at 65535, and `to_mode` and `interrupt` are not kept.
+ */
+VPMU_API size_t vpmu_meter_branches(struct vpmu_meter *meter, struct vpmu_branch *branches);
+
 #ifdef __cplusplus
 }
 #endif

@@ -5,6 +5,7 @@
 
 #include "arch/arm/device_tree.h"
 #include "arch/arm/layout.h"
+#include "arch/arm/profile.h"
 #include "arch/arm/soft/cpu.h"
 #include "config.h"
 #include "devices/gicv2.h"
@@ -119,6 +120,7 @@ const struct board arm64_board = {
 	.recognizes = recognizes_64,
 	.create = create,
 	.load = load,
+	.profile = &arm64_profile_arch,
 	.soft = SOFT(arm64_soft_arch),
 };
 
@@ -131,5 +133,6 @@ const struct board arm32_board = {
 	.recognizes = recognizes_32,
 	.create = create,
 	.load = load,
+	.profile = &arm32_profile_arch,
 	.soft = SOFT(arm32_soft_arch),
 };

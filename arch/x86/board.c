@@ -71,6 +71,7 @@ const struct board x86_board = {
 	.recognizes = x86_recognizes_kernel,
 	.create = create,
 	.load = load,
+	.profile = &x86_profile_arch,
 	.kvm = &x86_kvm_arch,
 #ifdef HAVE_UNICORN
 	.soft = &x86_soft_arch,

@@ -69,13 +69,22 @@ bool x86_translate(const struct x86_paging *paging, uint64_t address, struct x86
 	}
 }
 
-uint8_t *x86_virtual_at(const struct x86_paging *paging, uint64_t address)
+bool x86_physical_address(const struct x86_paging *paging, uint64_t address, uint64_t *physical)
 {
 	struct x86_mapping mapping;
+	const bool found = x86_translate(paging, address, &mapping);
 
-	if (!x86_translate(paging, address, &mapping))
+	*physical = mapping.physical;
+	return found;
+}
+
+uint8_t *x86_virtual_at(const struct x86_paging *paging, uint64_t address)
+{
+	uint64_t physical;
+
+	if (!x86_physical_address(paging, address, &physical))
 		return NULL;
-	return guest_memory_at(paging->memory, mapping.physical, 1);
+	return guest_memory_at(paging->memory, physical, 1);
 }
 
 size_t x86_read_virtual(const struct x86_paging *paging, uint64_t address, void *data, size_t size)

@@ -23,6 +23,8 @@ struct x86_mapping {
 
 bool x86_translate(const struct x86_paging *paging, uint64_t address, struct x86_mapping *mapping);
 
+bool x86_physical_address(const struct x86_paging *paging, uint64_t address, uint64_t *physical);
+
 /* The host's view of a virtual address, which holds to the end of its page. NULL if not in RAM. */
 uint8_t *x86_virtual_at(const struct x86_paging *paging, uint64_t address);
 

@@ -74,11 +74,6 @@ static int run_job(struct job *job, struct run_plan *plan, const struct exec_opt
 	return status;
 }
 
-static bool is_automatic(const char *choice)
-{
-	return !choice || g_ascii_strcasecmp(choice, "auto") == 0;
-}
-
 static bool complete_options(struct exec_options *options, GError **error)
 {
 	struct run_options *run = &options->run;
@@ -89,11 +84,8 @@ static bool complete_options(struct exec_options *options, GError **error)
 		return fail_usage(error, "exec makes its own guest; leave out --%s",
 				  run->initrd ? "initrd" : "restore");
 	/* On KVM without the host's counters, the guest could count nothing but time. */
-	if (is_automatic(run->engine) && is_automatic(run->source) &&
-	    !host_try_source(VPMU_SOURCE_PERF).events) {
-		g_free(run->engine);
-		run->engine = g_strdup(engine_wish_names[ENGINE_SOFT]);
-	}
+	if (!host_try_source(VPMU_SOURCE_PERF).events)
+		run_options_prefer(run, ENGINE_SOFT);
 	run->kernel = run->kernel ?: kernel_default(error);
 	return run->kernel;
 }

@@ -39,7 +39,8 @@ struct kvm_cpu {
 	int fd;
 	struct kvm_run *run;
 	GMutex in_guest;
-	bool exit_pending; /* handling one exit ran the guest on to another */
+	bool kicked_outside; /* a signal had come before the last KVM_RUN began */
+	bool exit_pending;   /* handling one exit ran the guest on to another */
 	struct pmi_pacer pacer;
 	timer_t watchdog; /* between kvm_cpu_begin_steps() and kvm_cpu_end_steps() */
 	void *arch;
@@ -66,6 +67,10 @@ struct kvm_arch {
 	/* The guest's privilege at the last exit. */
 	enum vpmu_mode (*mode)(struct kvm_cpu *cpu);
 	void (*deliver_pmi)(struct kvm_cpu *cpu);
+
+	const struct view_ops *view_ops;
+	/* Steps the guest until the sink is full, as far as it can be stepped. */
+	void (*step_branches)(struct vcpu *vcpu, const struct branch_sink *sink);
 };
 
 /* An ioctl that should not fail, and whose failure is reported by name. */

@@ -7,20 +7,36 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "vmm/profile/profile.h"
+
 #define WATCHDOG_SIGNAL SIGURG
 
 static _Thread_local struct kvm_run *volatile this_threads_run;
+/* Where the first signal that is yet to be handled found the thread, or 0. */
+static _Thread_local volatile uint64_t kicked_at;
+
+static uint64_t interrupted_pc(const ucontext_t *context)
+{
+#ifdef __x86_64__
+	return (uint64_t)context->uc_mcontext.gregs[REG_RIP];
+#else
+	return context->uc_mcontext.pc;
+#endif
+}
 
 /* A signal that comes just before KVM_RUN must end it too. */
-static void on_kick(int number)
+static void on_kick(int number, siginfo_t *info, void *context)
 {
+	if (!kicked_at)
+		kicked_at = interrupted_pc(context);
 	if (this_threads_run)
 		this_threads_run->immediate_exit = 1;
 }
 
 void kvm_install_kick_handler(void)
 {
-	const struct sigaction action = { .sa_handler = on_kick, .sa_flags = SA_RESTART };
+	const struct sigaction action = { .sa_sigaction = on_kick,
+					  .sa_flags = SA_RESTART | SA_SIGINFO };
 
 	sigaction(KVM_KICK_SIGNAL, &action, NULL);
 	sigaction(WATCHDOG_SIGNAL, &action, NULL);
@@ -58,6 +74,7 @@ static void stop_on_bad_exit(const struct kvm_cpu *cpu, const char *what, uint64
 
 void kvm_cpu_enter(struct kvm_cpu *cpu)
 {
+	cpu->kicked_outside = kicked_at;
 	if (ioctl(cpu->fd, KVM_RUN, 0UL) >= 0)
 		return;
 	if (errno != EINTR && errno != EAGAIN)
@@ -86,6 +103,7 @@ void kvm_cpu_complete(struct kvm_cpu *cpu)
 
 bool kvm_cpu_take_kick(struct kvm_cpu *cpu)
 {
+	kicked_at = 0;
 	return __atomic_exchange_n(&cpu->run->immediate_exit, 0, __ATOMIC_SEQ_CST);
 }
 
@@ -171,11 +189,30 @@ void kvm_cpu_pmu_accessed(struct kvm_cpu *cpu)
 		arch_of(cpu)->deliver_pmi(cpu);
 }
 
-static void handle_signal(struct kvm_cpu *cpu)
+/* The time that this takes is not the guest's, so its own counters leave it out. */
+static void take_samples(struct kvm_cpu *cpu, uint64_t host_pc)
 {
 	struct vcpu *vcpu = cpu->vcpu;
 
+	if (vcpu->source) {
+		vpmu_source_set_mode(vcpu->source, arch_of(cpu)->mode(cpu));
+		vpmu_source_leave_guest(vcpu->source);
+	}
+	profile_look(vcpu,
+		     &(struct profile_moment){ (uint64_t)g_get_monotonic_time() * 1000, host_pc,
+					       !cpu->kicked_outside, arch_of(cpu)->step_branches });
+	if (vcpu->source)
+		vpmu_source_enter_guest(vcpu->source);
+}
+
+static void handle_signal(struct kvm_cpu *cpu)
+{
+	struct vcpu *vcpu = cpu->vcpu;
+	const uint64_t host_pc = kicked_at;
+
 	kvm_cpu_take_kick(cpu);
+	if (vcpu->profile && host_pc)
+		take_samples(cpu, host_pc);
 	if (!vcpu->pmu)
 		return;
 	vpmu_source_set_mode(vcpu->source, arch_of(cpu)->mode(cpu));

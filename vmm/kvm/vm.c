@@ -96,7 +96,7 @@ static bool create(struct machine *machine, GError **error)
 	    !machine->config.board->kvm->create_vm(vm, error))
 		return false;
 	/* The clock source would count KVM's polling for an interrupt as the guest's cycles. */
-	if (machine->config.pmu && machine->config.source.kind == VPMU_SOURCE_CLOCK &&
+	if (machine->config.source.kind == VPMU_SOURCE_CLOCK &&
 	    !kvm_enable_cap(vm, KVM_CAP_HALT_POLL, 0, error))
 		return false;
 	for (uint32_t i = 0; i < machine->config.cpus; i++)
@@ -123,6 +123,11 @@ static void set_irq(struct machine *machine, uint32_t number, bool level)
 
 	if (!kvm_call(vm->fd, KVM_IRQ_LINE, &line, &error))
 		machine_fail(machine, error);
+}
+
+static const struct view_ops *view_ops(const struct board *board)
+{
+	return board->kvm->view_ops;
 }
 
 static void destroy(struct machine *machine)
@@ -157,5 +162,6 @@ const struct engine kvm_engine = {
 	.run = kvm_cpu_run,
 	.kick = kvm_cpu_kick,
 	.set_irq = set_irq,
+	.view_ops = view_ops,
 	.destroy = destroy,
 };

@@ -66,6 +66,7 @@ struct soft_arch {
 	uc_mode unicorn_mode;
 	int unicorn_cpu;
 	uint64_t events; /* those that this architecture has */
+	const struct view_ops *view_ops;
 
 	/* Checks Unicorn. Sets the engine's and the vCPUs' `arch` to what g_free() releases. */
 	bool (*create)(struct soft *soft, GError **error);

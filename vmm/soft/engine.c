@@ -112,6 +112,11 @@ bool soft_reset(struct machine *machine, GError **error)
 	return true;
 }
 
+static const struct view_ops *view_ops(const struct board *board)
+{
+	return board->soft->view_ops;
+}
+
 static void destroy(struct machine *machine)
 {
 	struct soft *soft = machine->engine_data;
@@ -139,5 +144,6 @@ const struct engine soft_engine = {
 	.run = soft_run,
 	.kick = soft_kick,
 	.set_irq = soft_set_irq,
+	.view_ops = view_ops,
 	.destroy = destroy,
 };

@@ -2,6 +2,7 @@
 /* Counts what the guest does, and works out how far it may run before a counter overflows. */
 #include <string.h>
 
+#include "vmm/profile/profile.h"
 #include "vmm/soft/soft.h"
 
 #define EVENT(name) VPMU_EVENT_BIT(VPMU_EVENT_##name)
@@ -36,6 +37,15 @@ static uint64_t tallied(const struct soft *soft, enum tally_field field)
 	return soft->tally >> field * TALLY_BITS & ((1U << TALLY_BITS) - 1);
 }
 
+static void take_samples(struct soft *soft)
+{
+	if (soft->in_unicorn)
+		soft_request_leave(soft);
+	else
+		profile_look(soft->cpu->vcpu,
+			     &(struct profile_moment){ .time_ns = soft->clock, .in_guest = true });
+}
+
 void soft_settle(struct soft *soft)
 {
 	struct vcpu *vcpu = soft->cpu->vcpu;
@@ -48,7 +58,7 @@ void soft_settle(struct soft *soft)
 	soft->granted = soft->left = 0;
 	soft->must_settle = false;
 	soft->mode = soft->ops->mode(soft);
-	if (vcpu->pmu) {
+	if (vcpu->source) {
 		counts[VPMU_EVENT_CYCLES] = counts[VPMU_EVENT_REF_CYCLES] = cycles;
 		counts[VPMU_EVENT_INSTRUCTIONS] += cycles;
 		counts[VPMU_EVENT_BRANCHES] = tallied(soft, TALLY_BRANCHES);
@@ -59,7 +69,10 @@ void soft_settle(struct soft *soft)
 			counts[VPMU_EVENT_LOADS] + counts[VPMU_EVENT_STORES];
 		vpmu_source_count_batch(vcpu->source, counts, VPMU_EVENT_COUNT);
 		vpmu_source_set_mode(vcpu->source, soft->mode);
-		soft->ops->set_pmu_interrupt(soft->cpu, vcpu_pmu_interrupt(vcpu));
+		if (vcpu->pmu)
+			soft->ops->set_pmu_interrupt(soft->cpu, vcpu_pmu_interrupt(vcpu));
+		if (vcpu->profile && profile_is_due(vcpu))
+			take_samples(soft);
 		soft->selected = vpmu_source_selected(vcpu->source);
 		if (!soft->records_branches)
 			soft->last_branch_at = soft->clock;

@@ -174,7 +174,11 @@ static void run_unicorn(struct soft *soft)
 	soft->exit = SOFT_EXIT_NONE;
 	soft->watch = NEEDS_ATTENTION;
 
+	soft->in_unicorn = true;
+
 	const uc_err result = uc_emu_start(soft->uc, soft->ops->start_address(soft), 0, 0, 0);
+
+	soft->in_unicorn = false;
 
 	disarm_cut(soft);
 	if (result == UC_ERR_OK)

@@ -91,6 +91,7 @@ struct soft {
 
 	/* execute.c */
 	uint64_t deadline;
+	bool in_unicorn; /* in a hook, where not every register is up to date */
 	bool must_leave; /* something has changed that the scheduler must see */
 	bool must_settle;
 	bool must_flush_tlb;

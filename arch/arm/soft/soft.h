@@ -59,6 +59,8 @@ static inline bool arm_in_el0(const struct soft *soft)
 					    arm_regs(soft)->cpsr & 0xf);
 }
 
+extern const struct view_ops arm_view_ops;
+
 /* cpu.c: the part of a soft_arch that both execution states share. */
 bool arm_create(struct soft *soft, GError **error);
 void arm_reset(struct soft *soft);
@@ -74,7 +76,7 @@ void arm_set_irq(struct soft *soft, uint32_t number, bool level);
 	.transfer_cpu = arm_transfer_cpu, .mode = arm_mode, .interrupt = arm_interrupt,           \
 	.take_interrupt = arm_take_interrupt, .wakes = arm_wakes,                                 \
 	.set_pmu_interrupt = arm_set_pmu_interrupt, .set_irq = arm_set_irq,                       \
-	.run_timers = arm_run_timers
+	.run_timers = arm_run_timers, .view_ops = &arm_view_ops
 
 /* On failure, `status` is the fault's status code. */
 bool arm_check_access(struct soft *soft, uint64_t address, enum soft_access access, bool as_el0,

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-/* Fills the branch ring at a PMI, by stepping the guest through the branches that come next. */
+/* Fills a branch ring at a PMI or a sample, by stepping the guest through the branches that come
+ * next. */
 #include "arch/x86/cpu.h"
 #include "arch/x86/kvm/foresee.h"
 
@@ -9,6 +10,7 @@
 
 struct stepping {
 	struct kvm_cpu *cpu;
+	const struct branch_sink *sink;
 	uint32_t steps;
 };
 
@@ -88,7 +90,7 @@ static bool take_step(struct stepping *stepping, const struct foreseen_step *ste
 	if (step->instruction.operation == X86_OP_PUSHF)
 		hide_pushed_trap_flag(cpu);
 	if (was_taken(step, to))
-		vpmu_source_branch(cpu->vcpu->source,
+		vpmu_source_branch(stepping->sink->source,
 				   &(struct vpmu_branch){ .from = from,
 							  .to = to,
 							  .kind = step->instruction.branch,
@@ -97,18 +99,18 @@ static bool take_step(struct stepping *stepping, const struct foreseen_step *ste
 }
 
 /* No step changes privilege. */
-static void step_until_full(struct kvm_cpu *cpu, enum vpmu_mode mode)
+static void step_until_full(struct kvm_cpu *cpu, const struct branch_sink *sink)
 {
-	struct vpmu *pmu = cpu->vcpu->pmu;
-	struct stepping stepping = { .cpu = cpu };
+	const enum vpmu_mode mode = x86_kvm_mode(cpu);
+	struct stepping stepping = { .cpu = cpu, .sink = sink };
 	struct foreseen_step step;
 
 	if (!kvm_cpu_begin_steps(cpu, WATCHDOG_US))
 		return;
-	while (machine_should_run(cpu->vm->machine) && !vpmu_branches_full(pmu) &&
+	while (machine_should_run(cpu->vm->machine) && !sink->is_full(sink) &&
 	       x86_foresee_step(cpu, &step) && MAX(step.rounds, 1) <= MAX_STEPS - stepping.steps) {
 		if (!take_step(&stepping, &step, mode)) {
-			vpmu_branches_begin_refill(pmu);
+			sink->empty(sink);
 			break;
 		}
 	}
@@ -117,9 +119,33 @@ static void step_until_full(struct kvm_cpu *cpu, enum vpmu_mode mode)
 		x86_debug_resume(cpu);
 }
 
+void x86_kvm_step_branches(struct vcpu *vcpu, const struct branch_sink *sink)
+{
+	struct kvm_cpu *cpu = vcpu->engine_data;
+
+	if (cpu->run->exit_reason == KVM_EXIT_INTR && can_step(cpu))
+		step_until_full(cpu, sink);
+}
+
+struct lbr_sink {
+	struct branch_sink sink;
+	struct vpmu *pmu;
+};
+
+static bool lbr_is_full(const struct branch_sink *sink)
+{
+	return vpmu_branches_full(((const struct lbr_sink *)sink)->pmu);
+}
+
+static void empty_lbr(const struct branch_sink *sink)
+{
+	vpmu_branches_begin_refill(((const struct lbr_sink *)sink)->pmu);
+}
+
 void x86_kvm_refill_branches(struct kvm_cpu *cpu)
 {
 	struct vcpu *vcpu = cpu->vcpu;
+	const struct lbr_sink lbr = { { vcpu->source, lbr_is_full, empty_lbr }, vcpu->pmu };
 	const enum vpmu_mode mode = x86_kvm_mode(cpu);
 
 	vpmu_branches_begin_refill(vcpu->pmu);
@@ -127,7 +153,7 @@ void x86_kvm_refill_branches(struct kvm_cpu *cpu)
 	if (cpu->run->exit_reason == KVM_EXIT_INTR && vpmu_branches_records_mode(vcpu->pmu, mode) &&
 	    can_step(cpu)) {
 		vpmu_source_leave_guest(vcpu->source);
-		step_until_full(cpu, mode);
+		step_until_full(cpu, &lbr.sink);
 		vpmu_source_enter_guest(vcpu->source);
 		/* A counter that has overflowed meanwhile shares this interrupt. */
 		vpmu_source_poll(vcpu->source);

@@ -86,4 +86,6 @@ const struct kvm_arch x86_kvm_arch = {
 	.handle_exit = handle_exit,
 	.mode = x86_kvm_mode,
 	.deliver_pmi = deliver_pmi,
+	.view_ops = &x86_kvm_view_ops,
+	.step_branches = x86_kvm_step_branches,
 };

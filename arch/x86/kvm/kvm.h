@@ -5,20 +5,24 @@
 
 #include "arch/x86/kvm/debug.h"
 #include "arch/x86/kvm/rdpmc.h"
-#include "arch/x86/paging.h"
+#include "arch/x86/xsave.h"
 #include "vmm/kvm/kvm.h"
 
 extern const struct kvm_arch x86_kvm_arch;
+extern const struct view_ops x86_kvm_view_ops;
 
 struct x86_kvm_vm {
 	struct rdpmc_patches patches;
 	uint32_t debug_controls; /* the KVM_GUESTDBG_ flags that this KVM has */
+	struct xsave_layout xsave;
 };
 
 struct x86_kvm_cpu {
 	uint64_t fresh; /* the KVM_SYNC_X86_ sets that kvm_run holds for this exit */
 	struct rdpmc_catch catch;
 	struct x86_debug debug;
+	bool has_xsave; /* for this exit */
+	uint32_t xsave[sizeof(struct kvm_xsave) / sizeof(uint32_t)];
 };
 
 static inline struct x86_kvm_cpu *x86_kvm_cpu(const struct kvm_cpu *cpu)
@@ -41,6 +45,7 @@ bool x86_kvm_self_test_branches(GError **error);
 
 /* branches.c: just before a PMI is delivered, if vpmu_branches_wanted(). */
 void x86_kvm_refill_branches(struct kvm_cpu *cpu);
+void x86_kvm_step_branches(struct vcpu *vcpu, const struct branch_sink *sink);
 
 /*
  * registers.c: the vCPU's registers at this exit. They ride in kvm_run for as long as exits use
@@ -49,6 +54,7 @@ void x86_kvm_refill_branches(struct kvm_cpu *cpu);
 void x86_kvm_new_exit(struct kvm_cpu *cpu);
 struct kvm_regs *x86_kvm_regs(struct kvm_cpu *cpu);
 struct kvm_sregs *x86_kvm_sregs(struct kvm_cpu *cpu);
+const void *x86_kvm_xsave(struct kvm_cpu *cpu);
 void x86_kvm_changed(struct kvm_cpu *cpu, uint64_t sets);
 enum vpmu_mode x86_kvm_mode(struct kvm_cpu *cpu);
 struct x86_paging x86_kvm_paging(struct kvm_cpu *cpu);

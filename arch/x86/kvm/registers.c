@@ -6,6 +6,7 @@
 void x86_kvm_new_exit(struct kvm_cpu *cpu)
 {
 	x86_kvm_cpu(cpu)->fresh = cpu->run->kvm_valid_regs;
+	x86_kvm_cpu(cpu)->has_xsave = false;
 	/* A device exit ends a run of PMU accesses; the next such run fetches what it needs. */
 	if (cpu->run->exit_reason == KVM_EXIT_IO && cpu->run->io.port != PORT_RDPMC_CATCH)
 		cpu->run->kvm_valid_regs = 0;
@@ -31,6 +32,16 @@ struct kvm_sregs *x86_kvm_sregs(struct kvm_cpu *cpu)
 {
 	fetch(cpu, KVM_SYNC_X86_SREGS, KVM_GET_SREGS, &cpu->run->s.regs.sregs);
 	return &cpu->run->s.regs.sregs;
+}
+
+const void *x86_kvm_xsave(struct kvm_cpu *cpu)
+{
+	struct x86_kvm_cpu *x86 = x86_kvm_cpu(cpu);
+
+	if (!x86->has_xsave)
+		kvm_cpu_call(cpu, KVM_GET_XSAVE, x86->xsave);
+	x86->has_xsave = true;
+	return x86->xsave;
 }
 
 void x86_kvm_changed(struct kvm_cpu *cpu, uint64_t sets)

@@ -127,6 +127,9 @@ static bool set_cpuid(const struct kvm_cpu *cpu, GError **error)
 			regs[ECX] |= CPUID_1_ECX_TSC_DEADLINE;
 		if (entry->function == KVM_CPUID_FEATURES)
 			regs[EAX] &= PARAVIRT_FEATURES;
+		if (entry->function == CPUID_XSAVE)
+			xsave_learn(&((struct x86_kvm_vm *)cpu->vm->arch)->xsave, entry->index,
+				    regs);
 		if (cpu->vcpu->pmu)
 			x86_present_identity(cpu->vcpu, entry->function, regs);
 		x86_present_cpuid(cpu->vcpu, entry->function, entry->index, regs);

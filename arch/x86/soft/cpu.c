@@ -241,6 +241,7 @@ const struct soft_arch x86_soft_arch = {
 	.unicorn_mode = UC_MODE_64,
 	.unicorn_cpu = UC_CPU_X86_WESTMERE,
 	.events = VPMU_EVENT_BIT(VPMU_EVENT_EXCEPTIONS) - 1,
+	.view_ops = &x86_soft_view_ops,
 	.create = create,
 	.reset = reset,
 	.transfer_cpu = x86_soft_transfer_cpu,

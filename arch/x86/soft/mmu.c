@@ -23,7 +23,7 @@ enum x86_code_width x86_code_width(const struct soft *soft)
 	return hflags & HF_CS64 ? X86_CODE_64 : hflags & HF_CS32 ? X86_CODE_32 : X86_CODE_16;
 }
 
-static struct x86_paging paging_of(const struct soft *soft)
+struct x86_paging x86_soft_paging(const struct soft *soft)
 {
 	const struct x86_registers *regs = x86_regs(soft);
 
@@ -41,7 +41,7 @@ static bool may_write(const struct soft *soft, const struct x86_mapping *walk, b
 static bool translate(struct soft *soft, uint64_t address, enum soft_access access, bool user,
 		      struct soft_mapping *mapping)
 {
-	const struct x86_paging paging = paging_of(soft);
+	const struct x86_paging paging = x86_soft_paging(soft);
 	struct x86_mapping walk;
 
 	if (!x86_is_canonical(address) || !x86_translate(&paging, address, &walk) ||
@@ -78,7 +78,7 @@ static bool overlaps_page(const struct x86_segment *table, uint64_t address)
 static bool is_implicit_access(struct soft *soft, uint64_t address)
 {
 	const struct x86_registers *regs = x86_regs(soft);
-	const struct x86_paging paging = paging_of(soft);
+	const struct x86_paging paging = x86_soft_paging(soft);
 	uint8_t code[X86_MAX_INSTRUCTION_SIZE];
 
 	if (!overlaps_page(&regs->gdt, address) && !overlaps_page(&regs->ldt, address) &&
@@ -107,7 +107,7 @@ bool x86_soft_translate(struct soft *soft, uint64_t address, enum soft_access ac
 struct x86_event x86_access_fault(struct soft *soft, uint64_t address, enum soft_access access,
 				  bool user)
 {
-	const struct x86_paging paging = paging_of(soft);
+	const struct x86_paging paging = x86_soft_paging(soft);
 	struct x86_mapping walk;
 
 	if (!x86_is_canonical(address))

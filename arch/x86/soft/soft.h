@@ -76,7 +76,10 @@ struct x86_event {
 	uint32_t error_code;
 };
 
+extern const struct view_ops x86_soft_view_ops;
+
 /* mmu.c */
+struct x86_paging x86_soft_paging(const struct soft *soft);
 bool x86_soft_translate(struct soft *soft, uint64_t address, enum soft_access access,
 			struct soft_mapping *mapping);
 /* The exception for an access that has failed; sets CR2 for a page fault. */

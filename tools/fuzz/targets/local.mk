@@ -6,7 +6,7 @@ FUZZ_TARGETS = $(fuzz_targets)
 
 # A target is $(targets)/NAME.c. It may have fuzz_seeds_NAME, and more sources as prerequisites.
 targets = tools/fuzz/targets
-fuzz_targets = arguments models trace state virtqueue share
+fuzz_targets = arguments models trace state virtqueue share unwind recording
 if HAVE_UNICORN
 fuzz_targets += snapshot kernel qmp
 endif
@@ -15,6 +15,7 @@ fuzzers/models fuzzers/state: $(fuzz_core_sources)
 fuzzers/snapshot fuzzers/kernel fuzzers/qmp: $(targets)/idle_machine.c
 fuzzers/qmp: private fuzz_flags = -Wl,--wrap=snapshot_save_file
 fuzzers/arguments: tools/device_options.c $(addprefix tools/libvirt/,arguments.c devices.c settings.c)
+fuzzers/recording: tools/profile/perf_read.c tools/profile/symbols.c
 fuzzers/virtqueue: tests/unit/virtio-driver.c
 fuzzers/virtqueue: private fuzz_flags = -DRAM_SIZE=0x10000
 
@@ -23,6 +24,7 @@ fuzz_seeds_kernel = tests/guests/x86/no-pmu.multiboot \
 	$(call if_arm64,$(arm_guests)/board.a64 $(arm_guests)/board.image.raw) \
 	$(call if_arm32,$(arm_guests)/board.a32)
 fuzz_seeds_arguments = $(wildcard $(srcdir)/$(targets)/seeds/*.arguments)
+fuzz_seeds_recording = $(wildcard $(srcdir)/tests/formats/*.data*) $(call if_arm64,$(arm_guests)/board.a64)
 fuzz_seeds_qmp = $(wildcard $(srcdir)/$(targets)/seeds/*.qmp)
 
 fuzzers/%: $(targets)/%.c $(targets)/target.c libvmm.la libvpmu-core.la

@@ -1,0 +1,5 @@
+#!/bin/sh
+# Prints the kernel's functions.
+echo "== symbols"
+grep ' [tT] ' /proc/kallsyms
+echo "== end"

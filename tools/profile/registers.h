@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: MIT */
+/* The registers that -I names. */
+#ifndef TOOLS_PROFILE_REGISTERS_H
+#define TOOLS_PROFILE_REGISTERS_H
+
+#include "vmm/profile/view.h"
+
+/* A list of registers and groups; "" is the general ones. Gives struct cpu_registers, or NULL. */
+GArray *registers_parse(const struct profile_arch *arch, const char *names, GError **error);
+
+void registers_print_names(const struct profile_arch *arch);
+
+#endif

@@ -1,0 +1,282 @@
+/* SPDX-License-Identifier: MIT */
+#include "vmm/profile/profile.h"
+
+#include <string.h>
+
+#define SCOPES		   (VPMU_SCOPE_BOTH + 1)
+#define EXCLUDE_EVERYTHING (VPMU_EXCLUDE_USER | VPMU_EXCLUDE_KERNEL)
+
+/*
+ * Hardware tells guest from host by an event's scope, so there may be a source for each. Every
+ * meter lists all events, with those of other scopes excluded.
+ */
+struct scoped_meter {
+	struct vpmu_source *source;
+	struct vpmu_meter *meter;
+};
+
+struct vcpu_profile {
+	const struct profile_request *request;
+	const struct view_ops *ops;
+	struct scoped_meter scopes[SCOPES];
+	uint64_t registers[];
+};
+
+struct start {
+	const struct profile_request *request;
+	GError *error;
+};
+
+static enum vpmu_source_kind source_kind(const struct vcpu *vcpu)
+{
+	return vcpu->machine->config.source.kind;
+}
+
+static enum vpmu_scope scope_for(const struct vcpu *vcpu, uint32_t exclude)
+{
+	if (source_kind(vcpu) != VPMU_SOURCE_PERF)
+		return source_kind(vcpu) == VPMU_SOURCE_EXACT ? VPMU_SCOPE_GUEST : VPMU_SCOPE_BOTH;
+	return exclude & VPMU_EXCLUDE_HOST  ? VPMU_SCOPE_GUEST :
+	       exclude & VPMU_EXCLUDE_GUEST ? VPMU_SCOPE_HOST :
+					      VPMU_SCOPE_BOTH;
+}
+
+/* An engine that counts exactly feeds one source, which the guest's PMU may share. */
+static struct vpmu_source *open_source(struct vcpu *vcpu, enum vpmu_scope scope,
+				       struct vpmu_error *cause)
+{
+	struct vpmu_source_config config = vcpu->machine->config.source;
+
+	config.size = sizeof(config);
+	config.scope = scope;
+	config.signal = vcpu->machine->config.engine->signal;
+	if (config.kind != VPMU_SOURCE_EXACT)
+		return vpmu_source_open(&config, cause);
+	if (!vcpu->source)
+		vcpu->source = vpmu_source_open(&config, cause);
+	return vcpu->source;
+}
+
+/* A branch is left out only if every event leaves its privilege out. */
+static uint32_t branch_exclusion(const struct profile_request *request)
+{
+	uint32_t exclude = EXCLUDE_EVERYTHING;
+
+	for (uint32_t i = 0; i < request->event_count; i++)
+		exclude &= request->events[i].exclude;
+	return exclude;
+}
+
+static bool open_meter(struct vcpu *vcpu, enum vpmu_scope scope, GError **error)
+{
+	const struct profile_request *request = vcpu->profile->request;
+	struct scoped_meter *scoped = &vcpu->profile->scopes[scope];
+	struct vpmu_meter_event events[VPMU_METER_MAX_EVENTS];
+	struct vpmu_error cause;
+	bool needed = false;
+
+	for (uint32_t i = 0; i < request->event_count; i++) {
+		events[i] = request->events[i];
+		if (scope_for(vcpu, events[i].exclude) == scope)
+			needed = true;
+		else
+			events[i].exclude = EXCLUDE_EVERYTHING;
+	}
+	if (!needed)
+		return true;
+	scoped->source = open_source(vcpu, scope, &cause);
+	if (scoped->source)
+		scoped->meter =
+			vpmu_meter_open(scoped->source, events, request->event_count, &cause);
+	if (!scoped->meter)
+		return fail(error, "%s; see `pmuvm probe`", cause.message);
+	if (request->branches)
+		vpmu_meter_record_branches(scoped->meter, branch_exclusion(request));
+	return true;
+}
+
+/* Returns the first that the vCPU lacks, or NULL. */
+static const struct cpu_register *read_registers(struct vcpu *vcpu)
+{
+	struct vcpu_profile *profile = vcpu->profile;
+	const GArray *wanted = profile->request->registers;
+	uint64_t *words = profile->registers;
+
+	for (guint i = 0; wanted && i < wanted->len; i++) {
+		const struct cpu_register *reg = &g_array_index(wanted, struct cpu_register, i);
+
+		if (!profile->ops->read_register(vcpu, reg, words))
+			return reg;
+		words += reg->family->words;
+	}
+	return NULL;
+}
+
+static void start_vcpu(struct vcpu *vcpu, void *opaque)
+{
+	const struct machine_config *config = &vcpu->machine->config;
+	struct start *start = opaque;
+	const size_t registers = start->request->registers ? start->request->registers->len : 0;
+
+	if (start->error)
+		return;
+	vcpu->profile = g_malloc0(sizeof(*vcpu->profile) +
+				  registers * REGISTER_MAX_WORDS * sizeof(uint64_t));
+	vcpu->profile->request = start->request;
+	vcpu->profile->ops = config->engine->view_ops(config->board);
+
+	const struct cpu_register *lacking = read_registers(vcpu);
+
+	if (lacking)
+		(void)fail_usage(
+			&start->error,
+			"the guest's CPU has no register %s on the %s engine here; leave it out of -I",
+			lacking->name, config->engine->name);
+	for (enum vpmu_scope scope = 0; scope < SCOPES && !start->error; scope++)
+		open_meter(vcpu, scope, &start->error);
+}
+
+static void finish_vcpu(struct vcpu *vcpu, void *opaque)
+{
+	uint64_t *counts = opaque;
+
+	for (enum vpmu_scope scope = 0; vcpu->profile && scope < SCOPES; scope++) {
+		const struct scoped_meter *scoped = &vcpu->profile->scopes[scope];
+
+		for (uint32_t i = 0; scoped->meter && i < vcpu->profile->request->event_count; i++)
+			counts[i] += vpmu_meter_read(scoped->meter, i);
+		if (scoped->source)
+			vcpu_pass_notice_on(vcpu, scoped->source);
+		vpmu_meter_close(scoped->meter);
+		if (scoped->source != vcpu->source)
+			vpmu_source_close(scoped->source);
+	}
+	g_clear_pointer(&vcpu->profile, g_free);
+}
+
+bool profile_start(struct machine *machine, const struct profile_request *request, GError **error)
+{
+	struct start start = { .request = request };
+	uint64_t counts[VPMU_METER_MAX_EVENTS];
+
+	machine_on_vcpus(machine, start_vcpu, &start);
+	if (!start.error)
+		return true;
+	profile_finish(machine, counts);
+	g_propagate_error(error, start.error);
+	return false;
+}
+
+void profile_finish(struct machine *machine, uint64_t counts[VPMU_METER_MAX_EVENTS])
+{
+	memset(counts, 0, VPMU_METER_MAX_EVENTS * sizeof(counts[0]));
+	machine_on_vcpus(machine, finish_vcpu, counts);
+}
+
+bool profile_is_due(const struct vcpu *vcpu)
+{
+	const struct vpmu_meter *meter = vcpu->profile->scopes[VPMU_SCOPE_GUEST].meter;
+
+	return meter && vpmu_meter_due(meter);
+}
+
+struct meter_sink {
+	struct branch_sink sink;
+	struct vpmu_meter *meter;
+	uint32_t exclude;
+};
+
+static bool meter_is_full(const struct branch_sink *sink)
+{
+	struct vpmu_branch branches[VPMU_METER_BRANCHES];
+
+	return vpmu_meter_branches(((const struct meter_sink *)sink)->meter, branches) ==
+	       VPMU_METER_BRANCHES;
+}
+
+static void empty_meter(const struct branch_sink *sink)
+{
+	const struct meter_sink *own = (const struct meter_sink *)sink;
+
+	vpmu_meter_record_branches(own->meter, own->exclude);
+}
+
+static void describe_guest(struct vcpu *vcpu, const struct scoped_meter *scoped,
+			   const struct profile_moment *moment, struct cpu_view *view,
+			   struct sample *sample)
+{
+	struct vcpu_profile *profile = vcpu->profile;
+	const struct profile_request *request = profile->request;
+
+	if (request->branches && moment->step_branches) {
+		const struct meter_sink sink = { { scoped->source, meter_is_full, empty_meter },
+						 scoped->meter,
+						 branch_exclusion(request) };
+
+		vpmu_source_set_mode(scoped->source, view->frame.mode);
+		empty_meter(&sink.sink);
+		moment->step_branches(vcpu, &sink.sink);
+		profile->ops->view(vcpu, view);
+	}
+	sample->pc = view->frame.pc;
+	sample->trap_entry = view->trap_entry;
+	if (request->branches)
+		sample->branch_count =
+			(uint32_t)vpmu_meter_branches(scoped->meter, sample->branches);
+	if (request->call_chains)
+		unwind(vcpu->machine->config.board->profile->frames, view, &sample->chain);
+	if (request->registers && !read_registers(vcpu))
+		sample->registers = profile->registers;
+}
+
+static void look(struct vcpu *vcpu, enum vpmu_scope scope, const struct profile_moment *moment)
+{
+	const struct scoped_meter *scoped = &vcpu->profile->scopes[scope];
+	const struct profile_request *request = vcpu->profile->request;
+	/* Where the source has told guest from host, that outranks where its signal landed. */
+	struct sample sample = {
+		.cpu = vcpu->index,
+		.time_ns = moment->time_ns,
+		.pc = moment->host_pc,
+		.origin = { VPMU_MODE_USER, scope == VPMU_SCOPE_BOTH ? moment->in_guest :
+								       scope == VPMU_SCOPE_GUEST },
+	};
+	struct cpu_view view = { .memory = &vcpu->machine->memory };
+	uint64_t weights[VPMU_METER_MAX_EVENTS];
+
+	if (sample.origin.in_guest) {
+		vcpu->profile->ops->view(vcpu, &view);
+		sample.origin.mode = view.frame.mode;
+	} else if (moment->in_guest) {
+		sample.origin.mode = VPMU_MODE_KERNEL; /* inside KVM */
+	}
+	if (!vpmu_meter_look(scoped->meter, sample.origin, weights))
+		return;
+	if (sample.origin.in_guest)
+		describe_guest(vcpu, scoped, moment, &view, &sample);
+
+	const uint32_t whole_chain = sample.chain.length;
+
+	for (sample.event = 0; sample.event < request->event_count; sample.event++) {
+		sample.weight = weights[sample.event];
+		sample.chain.length = request->events[sample.event].exclude & VPMU_EXCLUDE_USER ?
+					      sample.chain.kernel_length :
+					      whole_chain;
+		if (sample.weight)
+			request->take(request->opaque, &sample);
+	}
+}
+
+void profile_look(struct vcpu *vcpu, const struct profile_moment *moment)
+{
+	for (enum vpmu_scope scope = 0; scope < SCOPES; scope++) {
+		const struct scoped_meter *scoped = &vcpu->profile->scopes[scope];
+
+		if (!scoped->meter)
+			continue;
+		if (source_kind(vcpu) != VPMU_SOURCE_EXACT)
+			vpmu_source_poll(scoped->source);
+		if (vpmu_meter_due(scoped->meter))
+			look(vcpu, scope, moment);
+	}
+}
