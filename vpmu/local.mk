@@ -5,6 +5,8 @@ libvpmu_core_la_SOURCES = \
 	arch/arm/pmu/armv8.c arch/arm/pmu/armv8.h \
 	arch/arm/pmu/registers.c \
 	arch/models.c \
+	arch/riscv/pmu/riscv.c arch/riscv/pmu/riscv.h \
+	arch/riscv/pmu/sbi.c \
 	arch/x86/pmu/amd.c \
 	arch/x86/pmu/events.c \
 	arch/x86/pmu/intel.c arch/x86/pmu/intel.h \
@@ -27,6 +29,7 @@ libvpmu_core_la_SOURCES = \
 	vpmu/spec.c \
 	vpmu/state.c \
 	vpmu/trace-record.c vpmu/trace-record.h \
+	vpmu/trace-sbi.c \
 	vpmu/trace-parse.c vpmu/trace-replay.c vpmu/trace.h
 
 lib_LTLIBRARIES = libvpmu.la

@@ -47,6 +47,8 @@ struct vpmu_register {
 	/* Returns false, having changed nothing, to fault. */
 	bool (*write)(struct vpmu *pmu, unsigned int index, uint64_t value);
 	uint32_t user_read, user_write; /* for the model's `user_access` */
+	bool user_read_by_index;	/* `user_read` is the bit of the handlers' index */
+	uint32_t first_name;		/* what '#' is for the first register */
 };
 
 struct vpmu_version {
@@ -90,6 +92,11 @@ struct vpmu_model {
 	/* x86 only. `rdpmc` gives the counter's index in the bank, or false to fault. */
 	bool (*rdpmc)(const struct vpmu *pmu, uint32_t ecx, unsigned int *counter);
 	void (*cpuid)(const struct vpmu *pmu, uint32_t leaf, uint32_t subleaf, uint32_t regs[4]);
+
+	/* RISC-V only. */
+	struct vpmu_sbi_result (*sbi)(struct vpmu *pmu, uint64_t function,
+				      const uint64_t arguments[VPMU_SBI_ARGUMENTS]);
+	void (*sbi_event)(struct vpmu *pmu, uint32_t code);
 };
 
 /* Every model, then NULL. The table is in arch/models.c. */

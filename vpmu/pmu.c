@@ -128,7 +128,7 @@ static enum vpmu_access read_register(struct vpmu *pmu, uint32_t reg, uint64_t *
 	pmu->accesses++;
 	if (!row || !row->read)
 		return refuse(pmu, reg);
-	access = check_privilege(pmu, row->user_read);
+	access = check_privilege(pmu, row->user_read_by_index ? 1U << index : row->user_read);
 	if (access != VPMU_ACCESS_OK)
 		return access;
 	*value = row->read(pmu, index);
@@ -162,7 +162,7 @@ static const char *name_of(const struct vpmu_register *row, unsigned int index,
 	if (!mark)
 		return row->name;
 	(void)snprintf(buffer, VPMU_MAX_REGISTER_NAME, "%.*s%u%s", (int)(mark - row->name),
-		       row->name, index, mark + 1);
+		       row->name, row->first_name + index, mark + 1);
 	return buffer;
 }
 
@@ -253,6 +253,32 @@ enum vpmu_access vpmu_write(struct vpmu *pmu, uint32_t reg, uint64_t value)
 enum vpmu_access vpmu_rdpmc(struct vpmu *pmu, uint32_t index, uint64_t *value)
 {
 	return make_access(pmu, VPMU_TRACE_RDPMC, index, value);
+}
+
+struct vpmu_sbi_result vpmu_sbi(struct vpmu *pmu, uint64_t function,
+				const uint64_t arguments[VPMU_SBI_ARGUMENTS])
+{
+	struct vpmu_sbi_result result = { VPMU_SBI_ERR_NOT_SUPPORTED, 0 };
+
+	if (!pmu->model->sbi)
+		return result;
+	if (pmu->bank.source->recorder)
+		vpmu_record_prepare(pmu);
+	pmu->accesses++;
+	result = pmu->model->sbi(pmu, function, arguments);
+	vpmu_source_settle(pmu->bank.source);
+	vpmu_record_sbi(pmu, function, arguments, result);
+	return result;
+}
+
+void vpmu_sbi_event(struct vpmu *pmu, uint32_t code)
+{
+	if (!pmu->model->sbi_event)
+		return;
+	/* A trace needs the event only if a counter runs that the source does not feed. */
+	if (pmu->bank.running & ~pmu->bank.fed)
+		vpmu_record_sbi_event(pmu, code);
+	pmu->model->sbi_event(pmu, code);
 }
 
 void vpmu_cpuid(const struct vpmu *pmu, uint32_t leaf, uint32_t subleaf, uint32_t regs[4])

@@ -255,6 +255,47 @@ static bool parse_branch(struct parser *p)
 	return true;
 }
 
+static bool sbi_function(struct parser *p)
+{
+	uint32_t function = 0;
+
+	if (isdigit((unsigned char)*p->word))
+		return number(p, &p->op->value);
+	if (!choice(p, vpmu_trace_sbi_functions, "an SBI function, such as counter_start",
+		    &function))
+		return false;
+	p->op->value = function;
+	return true;
+}
+
+static bool sbi_result(struct parser *p)
+{
+	uint32_t error = 0;
+
+	if (isdigit((unsigned char)*p->word))
+		return expected_value(p);
+	if (!choice(p, vpmu_trace_sbi_errors, "a value or an SBI error, such as invalid_param",
+		    &error))
+		return false;
+	p->op->expected_error = -(int64_t)error;
+	return true;
+}
+
+static bool parse_sbi(struct parser *p)
+{
+	if (!sbi_function(p))
+		return false;
+	for (int i = 0; i < VPMU_SBI_ARGUMENTS && isdigit((unsigned char)*p->word); i++)
+		if (!number(p, &p->op->arguments[i]))
+			return false;
+	return optional_mask(p) && (!skip(p, "=") || sbi_result(p));
+}
+
+static bool parse_sbi_event(struct parser *p)
+{
+	return number32(p, &p->op->target);
+}
+
 static bool parse_irq(struct parser *p)
 {
 	return equals_sign(p) && expected_value(p) &&
@@ -274,6 +315,8 @@ static const struct {
 	{ "irq", VPMU_TRACE_IRQ, parse_irq },
 	{ "branch", VPMU_TRACE_BRANCH, parse_branch },
 	{ "cpuid", VPMU_TRACE_CPUID, parse_cpuid },
+	{ "sbi", VPMU_TRACE_SBI, parse_sbi },
+	{ "sbi-event", VPMU_TRACE_SBI_EVENT, parse_sbi_event },
 	{ "refill", VPMU_TRACE_REFILL, parse_refill },
 	{ "reset", VPMU_TRACE_RESET, NULL },
 	{ "migrate", VPMU_TRACE_MIGRATE, NULL },

@@ -172,6 +172,28 @@ void vpmu_record_access(struct vpmu *pmu, enum vpmu_trace_kind kind, uint32_t ta
 	end_line(recorder);
 }
 
+void vpmu_record_sbi(struct vpmu *pmu, uint64_t function,
+		     const uint64_t arguments[VPMU_SBI_ARGUMENTS], struct vpmu_sbi_result result)
+{
+	char line[VPMU_TRACE_MAX_SBI_LINE];
+
+	if (!recorder_of(pmu))
+		return;
+	vpmu_trace_format_sbi(line, function, arguments, result);
+	vpmu_record_operation(pmu, line);
+}
+
+void vpmu_record_sbi_event(struct vpmu *pmu, uint32_t code)
+{
+	struct vpmu_recorder *recorder = recorder_of(pmu);
+
+	if (!recorder)
+		return;
+	catch_up(recorder);
+	add(recorder, "sbi-event %" PRIu32, code);
+	end_line(recorder);
+}
+
 /* A VMM asks all the time, so a 0 is written only where it ends a 1. */
 void vpmu_record_interrupt(struct vpmu *pmu, bool level)
 {

@@ -33,6 +33,15 @@ static bool holds(const struct vpmu_trace_op *op, enum vpmu_access access, uint6
 	return access == VPMU_ACCESS_OK && (op->check != VPMU_CHECK_VALUE || value == op->expected);
 }
 
+static void report_failure(struct replay *replay, const char *expected, const char *got)
+{
+	char message[80];
+
+	snprintf(message, sizeof(message), "expected %s, got %s", expected, got);
+	replay->result->failures++;
+	replay->on_failure(replay->context, replay->result->line, message);
+}
+
 static void check(struct replay *replay, const struct vpmu_trace_op *op, enum vpmu_access access,
 		  uint64_t value)
 {
@@ -42,7 +51,7 @@ static void check(struct replay *replay, const struct vpmu_trace_op *op, enum vp
 		[VPMU_CHECK_TRAP] = "trap",
 		[VPMU_CHECK_UNDEFINED] = "undefined",
 	};
-	char expected[24], got[32], message[80];
+	char expected[24], got[32];
 
 	replay->result->checks++;
 	value &= op->mask;
@@ -62,9 +71,20 @@ static void check(struct replay *replay, const struct vpmu_trace_op *op, enum vp
 		snprintf(got, sizeof(got), "no fault");
 	else
 		snprintf(got, sizeof(got), "0x%" PRIx64, value);
-	snprintf(message, sizeof(message), "expected %s, got %s", expected, got);
-	replay->result->failures++;
-	replay->on_failure(replay->context, replay->result->line, message);
+	report_failure(replay, expected, got);
+}
+
+static void check_sbi(struct replay *replay, const struct vpmu_trace_op *op)
+{
+	const struct vpmu_sbi_result result = vpmu_sbi(replay->pmu, op->value, op->arguments);
+
+	if (result.error == op->expected_error) {
+		check(replay, op, VPMU_ACCESS_OK, result.value);
+		return;
+	}
+	replay->result->checks++;
+	report_failure(replay, vpmu_trace_sbi_errors[-op->expected_error],
+		       vpmu_trace_sbi_errors[-result.error]);
 }
 
 static bool replace_pmu(struct replay *replay, const char *spec)
@@ -145,6 +165,12 @@ static bool run(struct replay *replay, const struct vpmu_trace_op *op)
 	case VPMU_TRACE_CPUID:
 		vpmu_cpuid(replay->pmu, op->target, op->subleaf, regs);
 		check(replay, op, VPMU_ACCESS_OK, regs[op->cpuid_register]);
+		break;
+	case VPMU_TRACE_SBI:
+		check_sbi(replay, op);
+		break;
+	case VPMU_TRACE_SBI_EVENT:
+		vpmu_sbi_event(replay->pmu, op->target);
 		break;
 	case VPMU_TRACE_MODE:
 		vpmu_source_set_mode(replay->source, op->mode);

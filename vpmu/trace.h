@@ -27,6 +27,9 @@ enum vpmu_trace_kind {
 	VPMU_TRACE_BATCH,   /* count ... at-once */
 	VPMU_TRACE_READING, /* count ... counter=N; the target is the counter */
 	VPMU_TRACE_REFILL,  /* the target is 1 at its end */
+
+	VPMU_TRACE_SBI,	      /* the value is the function */
+	VPMU_TRACE_SBI_EVENT, /* the target is its code */
 };
 
 enum vpmu_trace_check {
@@ -44,6 +47,7 @@ struct vpmu_trace_op {
 	uint32_t cpuid_register;
 	uint64_t value;			   /* what is written, or how many events */
 	uint64_t counts[VPMU_EVENT_COUNT]; /* of a batch */
+	uint64_t arguments[VPMU_SBI_ARGUMENTS];
 	bool sets_mode;
 	enum vpmu_mode mode;
 	struct vpmu_branch branch; /* but for its to_mode */
@@ -51,12 +55,26 @@ struct vpmu_trace_op {
 	enum vpmu_trace_check check;
 	uint64_t mask;
 	uint64_t expected;
+	int64_t expected_error; /* of an SBI call */
 
 	char spec[VPMU_TRACE_MAX_LINE + 1];
 };
 
 /* By enum vpmu_branch_kind, then NULL. */
 extern const char *const vpmu_trace_branch_kinds[];
+
+#define VPMU_TRACE_SBI_FUNCTIONS (VPMU_SBI_COUNTER_FW_READ_HI + 1)
+#define VPMU_TRACE_SBI_ERRORS	 (1 - VPMU_SBI_ERR_NO_SHMEM)
+#define VPMU_TRACE_MAX_SBI_LINE	 192
+
+/* By enum vpmu_sbi_function, and by the negative of enum vpmu_sbi_error; then NULL. */
+extern const char *const vpmu_trace_sbi_functions[VPMU_TRACE_SBI_FUNCTIONS + 1];
+extern const char *const vpmu_trace_sbi_errors[VPMU_TRACE_SBI_ERRORS + 1];
+
+/* The line for a call that vpmu_sbi() answered so, with no newline. */
+void vpmu_trace_format_sbi(char line[VPMU_TRACE_MAX_SBI_LINE], uint64_t function,
+			   const uint64_t arguments[VPMU_SBI_ARGUMENTS],
+			   struct vpmu_sbi_result result);
 
 /* Parses a line, less its ending. `pmu` names the registers; it is NULL before a model line. */
 bool vpmu_trace_parse(const char *line, size_t length, const struct vpmu *pmu,

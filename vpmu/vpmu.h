@@ -7,9 +7,9 @@
  *   1. vpmu_source_open(), on the thread that will run the vCPU, then vpmu_create().
  *   2. Pass the guest's CPUID through vpmu_cpuid(), or its ID registers through vpmu_arm_id(),
  *      and trap what vpmu_register_ranges() lists.
- *   3. On a trap: vpmu_source_set_mode(), then vpmu_read(), vpmu_write() or vpmu_rdpmc().
- *      On the source's signal: vpmu_source_set_mode(), then vpmu_source_poll().
- *      With the exact source: vpmu_source_count().
+ *   3. On a trap: vpmu_source_set_mode(), then vpmu_read(), vpmu_write(), vpmu_rdpmc() or
+ * vpmu_sbi(). On the source's signal: vpmu_source_set_mode(), then vpmu_source_poll(). With the
+ * exact source: vpmu_source_count().
  *   4. After any of those, ask vpmu_interrupt() and pass the answer to the interrupt controller.
  *   5. vpmu_destroy(), then vpmu_source_close().
  *
@@ -204,7 +204,7 @@ struct vpmu;
 
 enum vpmu_access {
 	VPMU_ACCESS_OK,
-	VPMU_ACCESS_FAULT,   /* #GP on x86, UNDEFINED on Arm; nothing has changed */
+	VPMU_ACCESS_FAULT,   /* #GP, UNDEFINED or an illegal instruction; nothing has changed */
 	VPMU_ACCESS_NOT_PMU, /* the register is outside vpmu_register_ranges() */
 	VPMU_ACCESS_TRAP,    /* Arm: PMUSERENR traps this EL0 access to EL1; nothing has changed */
 };
@@ -289,6 +289,50 @@ static inline uint32_t vpmu_arm_cp15_64_of(uint32_t instruction)
  * A `pmu` of NULL puts in that there is none.
  */
 VPMU_API uint64_t vpmu_arm_id(const struct vpmu *pmu, uint32_t reg, uint64_t value);
+
+/*
+ * RISC-V: a register's number is its CSR's, and U-mode is VPMU_MODE_USER. `time` is the VMM's. Of
+ * sip the PMU has only LCOFIP: pass it the guest's writes, and merge in vpmu_interrupt().
+ */
+#define VPMU_SBI_EXTENSION 0x504d55
+#define VPMU_SBI_ARGUMENTS 6
+
+enum vpmu_sbi_function {
+	VPMU_SBI_NUM_COUNTERS,
+	VPMU_SBI_COUNTER_GET_INFO,
+	VPMU_SBI_COUNTER_CONFIG_MATCHING,
+	VPMU_SBI_COUNTER_START,
+	VPMU_SBI_COUNTER_STOP,
+	VPMU_SBI_COUNTER_FW_READ,
+	VPMU_SBI_COUNTER_FW_READ_HI,
+};
+
+enum vpmu_sbi_error {
+	VPMU_SBI_SUCCESS = 0,
+	VPMU_SBI_ERR_NOT_SUPPORTED = -2,
+	VPMU_SBI_ERR_INVALID_PARAM = -3,
+	VPMU_SBI_ERR_ALREADY_STARTED = -7,
+	VPMU_SBI_ERR_ALREADY_STOPPED = -8,
+	VPMU_SBI_ERR_NO_SHMEM = -9,
+};
+
+struct vpmu_sbi_result {
+	int64_t error;	/* for a0: an enum vpmu_sbi_error */
+	uint64_t value; /* for a1; 0 after an error */
+};
+
+/* A call of the SBI PMU extension, from a6 and a0 to a5. Other models support no function. */
+VPMU_API struct vpmu_sbi_result vpmu_sbi(struct vpmu *pmu, uint64_t function,
+					 const uint64_t arguments[VPMU_SBI_ARGUMENTS]);
+
+/*
+ * One firmware event happened, in the source's present mode. The guest can count the SBI's codes
+ * from 4 (ILLEGAL_INSN) to 13 (SFENCE_VMA_ASID_RECEIVED), so report all of those.
+ */
+VPMU_API void vpmu_sbi_event(struct vpmu *pmu, uint32_t code);
+
+/* For the VMM's own check of `time`. That is no access. 0 on other models. */
+VPMU_API uint32_t vpmu_scounteren(const struct vpmu *pmu);
 
 /* x86: whether an interrupt was raised since the last call. Others: the line's level now. */
 VPMU_API bool vpmu_interrupt(struct vpmu *pmu);
