@@ -16,15 +16,17 @@
 
 struct fuzz_answer {
 	enum vpmu_access access; /* VPMU_ACCESS_NOT_PMU for some neighbours of real registers */
-	uint64_t value;		 /* of a read, RDPMC, CPUID or irq that did not fault; else 0 */
+	uint64_t value; /* of a read, RDPMC, CPUID, SBI call or irq that succeeded; else 0 */
+	int64_t sbi_error;
 };
 
 struct fuzz_op {
 	enum vpmu_trace_kind kind;
-	uint32_t target; /* the register, RDPMC index, CPUID leaf, event or mode */
+	uint32_t target; /* the register, RDPMC index, CPUID leaf, event, firmware event or mode */
 	uint32_t subleaf;
 	uint32_t cpuid_register;
-	uint64_t value;		   /* what is written, or how many events */
+	uint64_t value; /* what is written, how many events, or the SBI function */
+	uint64_t arguments[VPMU_SBI_ARGUMENTS];
 	struct vpmu_branch branch; /* its to_mode holds from then on */
 	struct fuzz_answer answer;
 };

@@ -49,7 +49,8 @@ int command_fuzz(int argc, char **argv)
 	gboolean guest = FALSE;
 	const GOptionEntry entries[] = {
 		{ "pmu", 0, 0, G_OPTION_ARG_STRING, &spec,
-		  "intel, amd or armv8; the keys that are not given vary", "MODEL[,key=value...]" },
+		  "intel, amd, armv8 or riscv; the keys that are not given vary",
+		  "MODEL[,key=value...]" },
 		{ "seed", 0, 0, G_OPTION_ARG_STRING, &seed, "Repeat a run (default: a new seed)",
 		  "N" },
 		{ "time", 0, 0, G_OPTION_ARG_STRING, &seconds,

@@ -5,6 +5,7 @@
  * two rolls whose order C leaves open: a seed means the same with any compiler.
  */
 #include "tools/fuzz/case.h"
+#include "tools/fuzz/generate-sbi.h"
 #include "tools/fuzz/manual.h"
 #include "tools/fuzz/spec.h"
 
@@ -149,6 +150,8 @@ static uint64_t sensible_value(struct generator *g, enum fuzz_role role, unsigne
 		return g->shape.model == FUZZ_ARMV8 ? arm_selector(g, index) : x86_selector(g);
 	case ROLE_PMSELR:
 		return dice_one_in(dice, 4) ? 31 : counter_index(g);
+	case ROLE_SIP:
+		return dice_one_in(dice, 16) ? bits : 0;
 	case ROLE_LBR_DEPTH:
 		return UINT64_C(8) * dice_roll(dice, 6);
 	case ROLE_PMCR:
@@ -250,6 +253,14 @@ static void choose_branches(struct generator *g, struct fuzz_op *op)
 		op->branch.to_mode = g->mode = dice_roll(dice, 2);
 }
 
+static void choose_sbi(struct generator *g, struct fuzz_op *op)
+{
+	const unsigned int hpm = counter_index(g);
+	const struct fuzz_event_code *code = DICE_PICK(&g->dice, g->favourites);
+
+	fuzz_choose_sbi(&g->dice, &g->shape, hpm, code, op);
+}
+
 static void emit_any(struct generator *g)
 {
 	struct fuzz_op op = { .kind = draw(g, &g->kinds) };
@@ -264,6 +275,12 @@ static void emit_any(struct generator *g)
 		break;
 	case VPMU_TRACE_CPUID:
 		choose_cpuid(&g->dice, &op);
+		break;
+	case VPMU_TRACE_SBI:
+		choose_sbi(g, &op);
+		break;
+	case VPMU_TRACE_SBI_EVENT:
+		op.target = fuzz_choose_firmware_event(&g->dice);
 		break;
 	case VPMU_TRACE_MODE:
 		op.target = g->mode = dice_one_in(&g->dice, 3) ? VPMU_MODE_USER : VPMU_MODE_KERNEL;
@@ -294,6 +311,10 @@ static void read_everything(struct generator *g)
 			emit(g, &(struct fuzz_op){ .kind = VPMU_TRACE_READ,
 						   .target = family->first + n * family->stride });
 	}
+	for (unsigned int i = 0; i < fuzz_sbi_counters(&g->shape); i++)
+		emit(g, &(struct fuzz_op){ .kind = VPMU_TRACE_SBI,
+					   .value = VPMU_SBI_COUNTER_FW_READ,
+					   .arguments = { i } });
 }
 
 /* Cases */
@@ -304,17 +325,19 @@ static void choose_mixture(struct generator *g)
 		[VPMU_TRACE_WRITE] = 96,  [VPMU_TRACE_READ] = 48, [VPMU_TRACE_RDPMC] = 8,
 		[VPMU_TRACE_CPUID] = 2,	  [VPMU_TRACE_MODE] = 12, [VPMU_TRACE_COUNT] = 48,
 		[VPMU_TRACE_BRANCH] = 32, [VPMU_TRACE_IRQ] = 16,  [VPMU_TRACE_RESET] = 1,
-		[VPMU_TRACE_MIGRATE] = 1,
+		[VPMU_TRACE_MIGRATE] = 1, [VPMU_TRACE_SBI] = 128, [VPMU_TRACE_SBI_EVENT] = 16,
 	};
 	static const unsigned int factors[] = { 1, 1, 1, 3, 0 };
 
-	if (g->shape.model == FUZZ_ARMV8)
+	if (g->shape.model != FUZZ_RISCV)
+		g->allowed_kinds &= ~(FUZZ_KIND(VPMU_TRACE_SBI) | FUZZ_KIND(VPMU_TRACE_SBI_EVENT));
+	if (!fuzz_is_x86(&g->shape))
 		g->allowed_kinds &= ~(FUZZ_KIND(VPMU_TRACE_RDPMC) | FUZZ_KIND(VPMU_TRACE_CPUID));
 	if (!g->shape.lbr_depth)
 		g->allowed_kinds &= ~FUZZ_KIND(VPMU_TRACE_BRANCH);
 	add_to_bag(&g->kinds, VPMU_TRACE_WRITE, weights[VPMU_TRACE_WRITE]);
 	for (unsigned int kind = VPMU_TRACE_READ; kind < VPMU_ARRAY_SIZE(weights); kind++)
-		if (g->allowed_kinds & FUZZ_KIND(kind))
+		if (weights[kind] && g->allowed_kinds & FUZZ_KIND(kind))
 			add_to_bag(&g->kinds, kind, weights[kind] * DICE_PICK(&g->dice, factors));
 
 	add_to_bag(&g->families, 0, 1);

@@ -48,7 +48,7 @@ static struct host_event *event_of(const struct vpmu_host *host, int fd)
 
 static bool is_allowed(const struct fuzz_shape *shape, const struct perf_event_attr *attr)
 {
-	for (size_t i = 0; shape->model != FUZZ_ARMV8 && i < shape->code_count; i++)
+	for (size_t i = 0; fuzz_is_x86(shape) && i < shape->code_count; i++)
 		if (shape->codes[i].code == (attr->config & ~THRESHOLD_BITS))
 			return true;
 	return false;

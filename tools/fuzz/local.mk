@@ -4,6 +4,7 @@ fuzz_core_sources = \
 	tools/fuzz/case.h \
 	tools/fuzz/dice.h \
 	tools/fuzz/generate.c \
+	tools/fuzz/generate-sbi.c tools/fuzz/generate-sbi.h \
 	tools/fuzz/host.c \
 	tools/fuzz/manual.c tools/fuzz/manual.h \
 	tools/fuzz/oracles.c tools/fuzz/oracles.h \
@@ -11,6 +12,7 @@ fuzz_core_sources = \
 	tools/fuzz/reference/arm.c \
 	tools/fuzz/reference/lbr.c \
 	tools/fuzz/reference/reference.c tools/fuzz/reference/reference.h \
+	tools/fuzz/reference/riscv.c \
 	tools/fuzz/reference/x86.c \
 	tools/fuzz/shrink.c \
 	tools/fuzz/spec.c tools/fuzz/spec.h \

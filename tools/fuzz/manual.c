@@ -86,6 +86,15 @@ static const struct fuzz_family arm_families[] = {
 	{ "PMCCNTR64", "", ROLE_PMCCNTR, VPMU_ARM_CP15_64(0, 9), 1, 1, 1, false },
 };
 
+static const struct fuzz_family riscv_families[] = {
+	{ "sip", "", ROLE_SIP, 0x144, 1, 1, 12, false },
+	{ "hpmcounter", "", ROLE_COUNTER, 0xc03, 29, 1, 8, false },
+	{ "cycle", "", ROLE_CYCLE, 0xc00, 1, 1, 2, false },
+	{ "instret", "", ROLE_INSTRET, 0xc02, 1, 1, 2, false },
+	{ "scounteren", "", ROLE_SCOUNTEREN, 0x106, 1, 1, 3, false },
+	{ "scountovf", "", ROLE_STATUS, 0xda0, 1, 1, 4, false },
+};
+
 static const struct fuzz_event_code intel_codes[] = {
 	{ 0x003c, VPMU_EVENT_CYCLES }, { 0x013c, VPMU_EVENT_REF_CYCLES },
 	{ 0x00c0, VPMU_EVENT_INSTRUCTIONS }, { 0x00c4, VPMU_EVENT_BRANCHES },
@@ -122,6 +131,15 @@ static const struct fuzz_event_code arm_codes[] = {
 	{ 0x22, VPMU_EVENT_BRANCH_MISSES }, { 0x12, VPMU_EVENT_BRANCHES },
 	{ 0x21, VPMU_EVENT_BRANCHES }, { 0x23, VPMU_EVENT_STALLS_FRONTEND },
 	{ 0x24, VPMU_EVENT_STALLS_BACKEND },
+};
+
+static const struct fuzz_event_code riscv_codes[] = {
+	{ 1, VPMU_EVENT_CYCLES }, { 2, VPMU_EVENT_INSTRUCTIONS }, { 5, VPMU_EVENT_BRANCHES },
+	{ 3, VPMU_EVENT_CACHE_REFERENCES }, { 4, VPMU_EVENT_CACHE_MISSES },
+	{ 6, VPMU_EVENT_BRANCH_MISSES }, { 8, VPMU_EVENT_STALLS_FRONTEND },
+	{ 9, VPMU_EVENT_STALLS_BACKEND }, { 10, VPMU_EVENT_REF_CYCLES },
+	{ 0, FUZZ_NO_EVENT }, { 7, FUZZ_NO_EVENT }, { 11, FUZZ_NO_EVENT },
+	{ 0x10000, FUZZ_NO_EVENT },
 };
 /* clang-format on */
 
@@ -252,6 +270,17 @@ static void describe_arm(struct fuzz_shape *shape)
 	bits[ROLE_PMCEID] = UINT32_MAX;
 }
 
+static void describe_riscv(struct fuzz_shape *shape)
+{
+	uint64_t *bits = shape->bits;
+
+	shape->all_counters <<= FUZZ_FIRST_HPM;
+	bits[ROLE_COUNTER] = bits[ROLE_CYCLE] = bits[ROLE_INSTRET] = UINT64_MAX;
+	bits[ROLE_STATUS] = shape->all_counters;
+	bits[ROLE_SCOUNTEREN] = UINT32_MAX;
+	bits[ROLE_SIP] = VPMU_BIT(13);
+}
+
 #define TABLES(prefix)                                                                     \
 	.families = prefix##_families, .family_count = VPMU_ARRAY_SIZE(prefix##_families), \
 	.codes = prefix##_codes, .code_count = VPMU_ARRAY_SIZE(prefix##_codes)
@@ -264,6 +293,8 @@ void fuzz_read_shape(struct fuzz_shape *shape, const char *spec)
 		*shape = (struct fuzz_shape){ .model = FUZZ_INTEL, TABLES(intel) };
 	else if (!strncmp(spec, "amd", strlen("amd")))
 		*shape = (struct fuzz_shape){ .model = FUZZ_AMD, TABLES(amd) };
+	else if (!strncmp(spec, "riscv", strlen("riscv")))
+		*shape = (struct fuzz_shape){ .model = FUZZ_RISCV, TABLES(riscv) };
 	else
 		*shape = (struct fuzz_shape){ .model = FUZZ_ARMV8, TABLES(arm) };
 	shape->version = number_of(spec, shape->model == FUZZ_ARMV8 ? ",version=3p" : ",version=");
@@ -278,6 +309,8 @@ void fuzz_read_shape(struct fuzz_shape *shape, const char *spec)
 		read_lbr(shape, spec);
 	} else if (shape->model == FUZZ_AMD) {
 		describe_amd(shape);
+	} else if (shape->model == FUZZ_RISCV) {
+		describe_riscv(shape);
 	} else {
 		describe_arm(shape);
 	}

@@ -11,11 +11,13 @@
 
 #define FUZZ_MAX_FAMILIES 40
 #define FUZZ_NO_EVENT	  VPMU_EVENT_COUNT
+#define FUZZ_FIRST_HPM	  3 /* on RISC-V, the number of the first ROLE_COUNTER */
 
 enum fuzz_model {
 	FUZZ_INTEL,
 	FUZZ_AMD,
 	FUZZ_ARMV8,
+	FUZZ_RISCV,
 };
 
 /* What a register is for. Those of the same purpose share a role, whatever their model. */
@@ -56,6 +58,11 @@ enum fuzz_role {
 	ROLE_PMINTENSET,
 	ROLE_PMINTENCLR,
 	ROLE_PMMIR,
+
+	ROLE_CYCLE,
+	ROLE_INSTRET,
+	ROLE_SCOUNTEREN,
+	ROLE_SIP,
 	ROLE_COUNT
 };
 
@@ -89,6 +96,17 @@ struct fuzz_shape {
 	const struct fuzz_event_code *codes;
 	size_t code_count;
 };
+
+static inline bool fuzz_is_x86(const struct fuzz_shape *shape)
+{
+	return shape->model == FUZZ_INTEL || shape->model == FUZZ_AMD;
+}
+
+/* RISC-V: how many indices there are. The last 16 are firmware counters. */
+static inline unsigned int fuzz_sbi_counters(const struct fuzz_shape *shape)
+{
+	return FUZZ_FIRST_HPM + shape->counters + 16;
+}
 
 /* `spec` is what vpmu_spec() gave. */
 void fuzz_read_shape(struct fuzz_shape *shape, const char *spec);

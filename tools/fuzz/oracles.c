@@ -27,7 +27,7 @@ struct trial {
 	size_t held_count;
 	struct reference reference;
 	bool reference_is_out;
-	bool status_was_cleared; /* since the last irq operation */
+	bool status_was_cleared; /* since the last irq operation; on RISC-V, the last of 0 */
 	struct fuzz_tally *tally;
 };
 
@@ -53,7 +53,8 @@ const char *fuzz_oracle_complaint(enum fuzz_oracle oracle)
 /* To a guest, a register that is not the PMU's is one more that faults. */
 static bool agree(struct fuzz_answer a, struct fuzz_answer b)
 {
-	return a.value == b.value && (a.access == VPMU_ACCESS_OK) == (b.access == VPMU_ACCESS_OK) &&
+	return a.value == b.value && a.sbi_error == b.sbi_error &&
+	       (a.access == VPMU_ACCESS_OK) == (b.access == VPMU_ACCESS_OK) &&
 	       (a.access == VPMU_ACCESS_TRAP) == (b.access == VPMU_ACCESS_TRAP);
 }
 
@@ -89,6 +90,16 @@ static void feed_held_branches(struct trial *trial)
 	trial->held_count = 0;
 }
 
+/* A start or a stop that fails may still have done a part of its work. */
+static bool was_refused(const struct fuzz_op *op)
+{
+	if (op->kind != VPMU_TRACE_SBI)
+		return op->kind == VPMU_TRACE_WRITE && op->answer.access != VPMU_ACCESS_OK;
+	if (op->value == VPMU_SBI_COUNTER_START || op->value == VPMU_SBI_COUNTER_STOP)
+		return op->answer.sbi_error == VPMU_SBI_ERR_NO_SHMEM;
+	return op->answer.sbi_error;
+}
+
 /* The operation has the subject's answer. */
 static struct fuzz_answer play_twin(struct trial *trial, const struct fuzz_op *op)
 {
@@ -106,9 +117,8 @@ static struct fuzz_answer play_twin(struct trial *trial, const struct fuzz_op *o
 		return op->answer;
 	}
 	if (op->kind == VPMU_TRACE_MIGRATE && trial->changes & CHANGE(ORACLE_MIGRATION))
-		return (struct fuzz_answer){ VPMU_ACCESS_OK, 0 };
-	if (op->kind == VPMU_TRACE_WRITE && op->answer.access != VPMU_ACCESS_OK &&
-	    trial->changes & CHANGE(ORACLE_FAULTING_WRITE))
+		return (struct fuzz_answer){ .access = VPMU_ACCESS_OK };
+	if (was_refused(op) && trial->changes & CHANGE(ORACLE_FAULTING_WRITE))
 		return op->answer;
 	return fuzz_play(&trial->twin, op);
 }
@@ -137,10 +147,15 @@ static uint64_t note_access(struct trial *trial, const struct fuzz_op *op)
 	reached[family - trial->shape.families] |= 1U << index;
 	if (done && op->kind == VPMU_TRACE_WRITE && family->role == ROLE_STATUS_CLEAR)
 		trial->status_was_cleared = true;
+	if (done && op->kind == VPMU_TRACE_WRITE && family->role == ROLE_SIP)
+		trial->status_was_cleared = op->value & trial->shape.bits[ROLE_SIP];
 	return trial->shape.bits[family->role];
 }
 
-/* An x86 guest may clear the status while the interrupt waits. AMD's version 1 has no status. */
+/*
+ * An x86 or RISC-V guest may clear the status while the interrupt waits, and the latter may raise
+ * the interrupt itself. AMD's version 1 has no status.
+ */
 static bool interrupt_is_explained(struct trial *trial)
 {
 	const bool arm = trial->shape.model == FUZZ_ARMV8;
@@ -179,7 +194,12 @@ static enum fuzz_oracle judge(struct trial *trial, struct fuzz_op *op)
 		trial->tally->interrupts += op->answer.value;
 		if (op->answer.value && !interrupt_is_explained(trial))
 			return object(op, (struct fuzz_answer){ 0 }, ORACLE_INTERRUPT_STATUS);
-		trial->status_was_cleared = false;
+		if (!op->answer.value || trial->shape.model != FUZZ_RISCV)
+			trial->status_was_cleared = false;
+	} else if (op->kind == VPMU_TRACE_SBI) {
+		trial->status_was_cleared |=
+			op->value == VPMU_SBI_COUNTER_CONFIG_MATCHING ||
+			(op->value == VPMU_SBI_COUNTER_STOP && op->arguments[2]);
 	}
 	other = play_twin(trial, op);
 	if (!agree(op->answer, other))

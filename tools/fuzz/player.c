@@ -45,9 +45,16 @@ static void set_mode(struct fuzz_player *player, enum vpmu_mode mode)
 	vpmu_source_set_mode(player->source, mode);
 }
 
+static struct fuzz_answer call_sbi(struct fuzz_player *player, const struct fuzz_op *op)
+{
+	const struct vpmu_sbi_result result = vpmu_sbi(player->pmu, op->value, op->arguments);
+
+	return (struct fuzz_answer){ VPMU_ACCESS_OK, result.value, result.error };
+}
+
 struct fuzz_answer fuzz_play(struct fuzz_player *player, const struct fuzz_op *op)
 {
-	struct fuzz_answer answer = { VPMU_ACCESS_OK, 0 };
+	struct fuzz_answer answer = { .access = VPMU_ACCESS_OK };
 	uint32_t regs[4] = { 0 };
 
 	switch (op->kind) {
@@ -63,6 +70,11 @@ struct fuzz_answer fuzz_play(struct fuzz_player *player, const struct fuzz_op *o
 	case VPMU_TRACE_CPUID:
 		vpmu_cpuid(player->pmu, op->target, op->subleaf, regs);
 		answer.value = regs[op->cpuid_register];
+		break;
+	case VPMU_TRACE_SBI:
+		return call_sbi(player, op);
+	case VPMU_TRACE_SBI_EVENT:
+		vpmu_sbi_event(player->pmu, op->target);
 		break;
 	case VPMU_TRACE_MODE:
 		set_mode(player, op->target);

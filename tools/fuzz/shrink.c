@@ -40,25 +40,32 @@ static void drop_runs(struct shrinker *s, size_t run)
 	}
 }
 
-static bool try_value(struct shrinker *s, size_t index, uint64_t value)
+/* An operation's value, and after it the arguments of an SBI call. */
+static uint64_t *operand(struct fuzz_op *op, unsigned int n)
 {
-	if (index >= s->best->length || value >= s->best->ops[index].value)
+	return n ? &op->arguments[n - 1] : &op->value;
+}
+
+static bool try_value(struct shrinker *s, size_t index, unsigned int n, uint64_t value)
+{
+	if (index >= s->best->length || value >= *operand(&s->best->ops[index], n))
 		return false;
 	s->candidate = *s->best;
-	s->candidate.ops[index].value = value;
+	*operand(&s->candidate.ops[index], n) = value;
 	return keep_if_it_fails(s);
 }
 
-static void simplify_value(struct shrinker *s, size_t index)
+static void simplify_value(struct shrinker *s, size_t index, unsigned int n)
 {
-	const struct fuzz_op *op = &s->best->ops[index];
+	struct fuzz_op *op = &s->best->ops[index];
+	const uint64_t *value = operand(op, n);
 
-	if (try_value(s, index, 0) || try_value(s, index, 1))
+	if (try_value(s, index, n, 0) || try_value(s, index, n, 1))
 		return;
 	for (unsigned int bit = 64; bit--;)
-		try_value(s, index,
-			  op->kind == VPMU_TRACE_COUNT ? op->value - VPMU_BIT(bit) :
-							 op->value & ~VPMU_BIT(bit));
+		try_value(s, index, n,
+			  op->kind == VPMU_TRACE_COUNT ? *value - VPMU_BIT(bit) :
+							 *value & ~VPMU_BIT(bit));
 }
 
 void fuzz_shrink(struct fuzz_case *test, fuzz_predicate *still_fails, void *context,
@@ -75,6 +82,7 @@ void fuzz_shrink(struct fuzz_case *test, fuzz_predicate *still_fails, void *cont
 		if (s.improved)
 			continue;
 		for (size_t i = 0; i < test->length; i++)
-			simplify_value(&s, i);
+			for (unsigned int n = 0; n <= VPMU_SBI_ARGUMENTS; n++)
+				simplify_value(&s, i, n);
 	} while (s.improved);
 }

@@ -50,13 +50,12 @@ static char *choose_keys(char *end, const char *defaults, struct dice *dice)
 		end += sprintf(end, ",version=%u", 5 - dice_roll(dice, 4));
 	else if (shape.model == FUZZ_AMD)
 		end += sprintf(end, ",version=%u", 2 - dice_roll(dice, 2));
-	else
+	else if (shape.model == FUZZ_ARMV8)
 		end = stpcpy(stpcpy(end, ",version="), DICE_PICK(dice, arm_versions));
 	if (shape.model == FUZZ_INTEL)
 		end = stpcpy(stpcpy(end, ",lbr="), DICE_PICK(dice, depths));
 	if (dice_one_in(dice, 2))
-		end += sprintf(end, ",counters=%u",
-			       dice_roll(dice, shape.model == FUZZ_ARMV8 ? 32 : 9));
+		end += sprintf(end, ",counters=%u", dice_roll(dice, fuzz_is_x86(&shape) ? 9 : 32));
 	if (dice_one_in(dice, 3))
 		end = narrow(end, defaults, ",lbr-features=", dice);
 	if (dice_one_in(dice, 4))

@@ -29,7 +29,8 @@ static void write_register(const struct fuzz_shape *shape, uint32_t reg, FILE *o
 	else if (family->count == 1)
 		fputs(family->name, out);
 	else
-		fprintf(out, "%s%u%s", family->name, index, family->suffix);
+		fprintf(out, "%s%u%s", family->name,
+			index + (shape->model == FUZZ_RISCV ? FUZZ_FIRST_HPM : 0), family->suffix);
 }
 
 static void write_branch(const struct vpmu_branch *branch, FILE *out)
@@ -41,6 +42,15 @@ static void write_branch(const struct vpmu_branch *branch, FILE *out)
 		kinds[branch->kind], branch->from, branch->to, modes[branch->to_mode],
 		branch->cycles, branch->mispredicted ? " mispredict" : "",
 		branch->interrupt ? " interrupt" : "");
+}
+
+static void write_sbi(const struct fuzz_op *op, FILE *out)
+{
+	char line[VPMU_TRACE_MAX_SBI_LINE];
+
+	vpmu_trace_format_sbi(line, op->value, op->arguments,
+			      (struct vpmu_sbi_result){ op->answer.sbi_error, op->answer.value });
+	fputs(line, out);
 }
 
 static void write_op(const struct fuzz_shape *shape, const struct fuzz_op *op, FILE *out)
@@ -65,6 +75,12 @@ static void write_op(const struct fuzz_shape *shape, const struct fuzz_op *op, F
 		fprintf(out, "cpuid %#" PRIx32 " %" PRIu32 " e%cx", op->target, op->subleaf,
 			'a' + op->cpuid_register);
 		write_check(shape, op, out);
+		break;
+	case VPMU_TRACE_SBI:
+		write_sbi(op, out);
+		break;
+	case VPMU_TRACE_SBI_EVENT:
+		fprintf(out, "sbi-event %" PRIu32, op->target);
 		break;
 	case VPMU_TRACE_MODE:
 		fprintf(out, "mode %s", modes[op->target]);

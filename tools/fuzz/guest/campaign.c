@@ -50,8 +50,15 @@ static const struct board *board_for(const char *spec, GError **error)
 	}
 
 	const bool is_x86 = g_strv_contains(x86_board.pmu_models, vpmu_model(player.pmu));
+	const bool is_riscv = g_str_equal(vpmu_model(player.pmu), "riscv");
 
 	fuzz_player_close(&player);
+	if (is_riscv) {
+		(void)fail_usage(
+			error,
+			"there is no fuzz guest for riscv; leave out --guest and --write-guest to fuzz the model");
+		return NULL;
+	}
 	if (is_x86 || has_arm64_guest())
 		return is_x86 ? &x86_board : &arm64_board;
 	(void)fail(

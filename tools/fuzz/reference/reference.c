@@ -1,10 +1,15 @@
 /* SPDX-License-Identifier: MIT */
 #include "tools/fuzz/reference/reference.h"
 
-static bool is_arm(const struct reference *ref)
-{
-	return ref->shape->model == FUZZ_ARMV8;
-}
+static const struct {
+	enum vpmu_access (*access)(struct reference *ref, struct reference_access *access);
+	void (*event)(struct reference *ref, enum vpmu_event event);
+} models[] = {
+	[FUZZ_INTEL] = { reference_x86_access, reference_x86_event },
+	[FUZZ_AMD] = { reference_x86_access, reference_x86_event },
+	[FUZZ_ARMV8] = { reference_arm_access, reference_arm_event },
+	[FUZZ_RISCV] = { reference_riscv_access, reference_riscv_event },
+};
 
 static void reset(struct reference *ref)
 {
@@ -13,8 +18,10 @@ static void reset(struct reference *ref)
 	*ref = (struct reference){ .shape = shape,
 				   .mode = ref->mode,
 				   .lbr_depth = shape->lbr_depth };
-	if (!is_arm(ref))
+	if (fuzz_is_x86(shape))
 		ref->enable = vpmu_low_bits(shape->counters);
+	else if (shape->model == FUZZ_RISCV)
+		reference_riscv_reset(ref);
 }
 
 void reference_start(struct reference *ref, const struct fuzz_shape *shape)
@@ -33,12 +40,12 @@ static struct fuzz_answer access_register(struct reference *ref, const struct fu
 	enum vpmu_access outcome;
 
 	if (!family)
-		return (struct fuzz_answer){ VPMU_ACCESS_NOT_PMU, 0 };
+		return (struct fuzz_answer){ .access = VPMU_ACCESS_NOT_PMU };
 	access.role = family->role;
 	access.old_view = family->old_view;
-	outcome = is_arm(ref) ? reference_arm_access(ref, &access) :
-				reference_x86_access(ref, &access);
-	return (struct fuzz_answer){ outcome, outcome == VPMU_ACCESS_OK && !access.write ?
+	outcome = models[ref->shape->model].access(ref, &access);
+	return (struct fuzz_answer){ .access = outcome,
+				     .value = outcome == VPMU_ACCESS_OK && !access.write ?
 						      access.value :
 						      0 };
 }
@@ -48,12 +55,14 @@ static bool interrupt(struct reference *ref)
 	const bool pmi = ref->pmi;
 
 	ref->pmi = false;
-	return is_arm(ref) ? bit(ref->pmcr, 0) && ref->status & ref->pminten : pmi;
+	if (ref->shape->model == FUZZ_ARMV8)
+		return bit(ref->pmcr, 0) && ref->status & ref->pminten;
+	return ref->shape->model == FUZZ_RISCV ? ref->sip != 0 : pmi;
 }
 
 struct fuzz_answer reference_play(struct reference *ref, const struct fuzz_op *op)
 {
-	struct fuzz_answer answer = { VPMU_ACCESS_OK, 0 };
+	struct fuzz_answer answer = { .access = VPMU_ACCESS_OK };
 
 	switch (op->kind) {
 	case VPMU_TRACE_WRITE:
@@ -64,6 +73,11 @@ struct fuzz_answer reference_play(struct reference *ref, const struct fuzz_op *o
 	case VPMU_TRACE_CPUID:
 		answer.value = reference_x86_cpuid(ref->shape, op);
 		break;
+	case VPMU_TRACE_SBI:
+		return reference_riscv_sbi(ref, op);
+	case VPMU_TRACE_SBI_EVENT:
+		reference_riscv_firmware_event(ref, op->target);
+		break;
 	case VPMU_TRACE_MODE:
 		ref->mode = op->target;
 		break;
@@ -73,7 +87,7 @@ struct fuzz_answer reference_play(struct reference *ref, const struct fuzz_op *o
 		break;
 	case VPMU_TRACE_COUNT:
 		for (uint64_t n = 0; n < op->value; n++)
-			(is_arm(ref) ? reference_arm_event : reference_x86_event)(ref, op->target);
+			models[ref->shape->model].event(ref, op->target);
 		break;
 	case VPMU_TRACE_IRQ:
 		answer.value = interrupt(ref);

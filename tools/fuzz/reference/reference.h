@@ -9,11 +9,17 @@
 #include "tools/fuzz/case.h"
 #include "tools/fuzz/manual.h"
 
-#define REFERENCE_COUNTERS 35 /* by their bits in the enable register */
+#define REFERENCE_COUNTERS 48 /* by their bits in the enable register, or their SBI indices */
 #define REFERENCE_RECORDS  32
 
 struct reference_record {
 	uint64_t from, to, info;
+};
+
+/* The arguments of the counter_config_matching that chose a counter. */
+struct reference_config {
+	bool in_use;
+	uint64_t flags, event_idx, data;
 };
 
 struct reference {
@@ -32,6 +38,10 @@ struct reference {
 	/* Arm */
 	uint64_t pmcr, pminten, pmselr, pmuserenr;
 	unsigned int divider;
+
+	/* RISC-V */
+	uint64_t scounteren, sip;
+	struct reference_config config[REFERENCE_COUNTERS];
 };
 
 /* One access to a register that the manual lists. */
@@ -58,6 +68,12 @@ void reference_lbr_branch(struct reference *ref, const struct vpmu_branch *branc
 
 enum vpmu_access reference_arm_access(struct reference *ref, struct reference_access *access);
 void reference_arm_event(struct reference *ref, enum vpmu_event event);
+
+void reference_riscv_reset(struct reference *ref);
+enum vpmu_access reference_riscv_access(struct reference *ref, struct reference_access *access);
+void reference_riscv_event(struct reference *ref, enum vpmu_event event);
+void reference_riscv_firmware_event(struct reference *ref, uint32_t code);
+struct fuzz_answer reference_riscv_sbi(struct reference *ref, const struct fuzz_op *op);
 
 static inline bool bit(uint64_t value, unsigned int n)
 {

@@ -240,8 +240,9 @@ struct fuzz_answer reference_x86_rdpmc(const struct reference *ref, uint32_t ecx
 	for (unsigned int i = 0; i < REFERENCE_COUNTERS; i++)
 		if (bit(ref->shape->all_counters, i) &&
 		    ecx == (i < FIXED ? i : 0x40000000 + i - FIXED))
-			return (struct fuzz_answer){ VPMU_ACCESS_OK, ref->count[i] };
-	return (struct fuzz_answer){ VPMU_ACCESS_FAULT, 0 };
+			return (struct fuzz_answer){ .access = VPMU_ACCESS_OK,
+						     .value = ref->count[i] };
+	return (struct fuzz_answer){ .access = VPMU_ACCESS_FAULT };
 }
 
 /* CPUID */

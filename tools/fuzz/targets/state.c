@@ -21,6 +21,8 @@ static const char *const specs[] = {
 	"amd,version=1,counters=4",
 	"armv8",
 	"armv8,version=3,counters=31",
+	"riscv",
+	"riscv,counters=29,events=cycles+calls",
 };
 
 struct state {
