@@ -6,6 +6,7 @@ unit_tests = \
 	tests/unit/library \
 	tests/unit/perf \
 	tests/unit/properties \
+	tests/unit/riscv \
 	tests/unit/state \
 	tests/unit/traces
 
