@@ -2,6 +2,8 @@
 #include "arch/boards.h"
 
 #include "arch/arm/board.h"
+#include "arch/riscv/board.h"
 #include "arch/x86/board.h"
 
-const struct board *const boards[] = { &x86_board, &arm64_board, &arm32_board, NULL };
+const struct board *const boards[] = { &x86_board, &arm64_board, &arm32_board, &riscv64_board,
+				       NULL };

@@ -8,11 +8,10 @@ libvmm_la_CPPFLAGS = $(AM_CPPFLAGS) $(VMM_CFLAGS)
 libvmm_la_LIBTOOLFLAGS = --tag=disable-shared
 libvmm_la_SOURCES = \
 	arch/arm/board.c arch/arm/board.h \
-	arch/arm/device_tree.c arch/arm/device_tree.h \
+	arch/arm/device_tree.c \
 	arch/arm/layout.h \
 	arch/arm/paging.c arch/arm/paging.h \
 	arch/arm/profile.c arch/arm/profile.h \
-	arch/arm/soft/cpu.h \
 	arch/boards.c arch/boards.h \
 	arch/x86/acpi.c arch/x86/acpi.h \
 	arch/x86/board.c arch/x86/board.h \
@@ -51,6 +50,7 @@ libvmm_la_SOURCES = \
 	devices/gicv2.c devices/gicv2.h \
 	devices/ioapic.c devices/ioapic.h \
 	devices/pl011.c devices/pl011.h \
+	devices/plic.c devices/plic.h \
 	devices/power_port.c devices/power_port.h \
 	devices/state.c devices/state.h \
 	devices/uart16550.c devices/uart16550.h \
@@ -82,6 +82,7 @@ libvmm_la_SOURCES = \
 	vmm/snapshot.c vmm/snapshot.h \
 	vmm/soft/engine.h \
 	vmm/terminal.c vmm/terminal.h \
+	vmm/virt_board.c vmm/virt_board.h \
 	vmm/wiring.c
 
 if HAVE_UNICORN
@@ -128,7 +129,7 @@ endif
 
 # Unicorn's archive has its own functions under GLib's names, so all but its API is made local.
 # Its other instruction sets are never asked for, and their tables would cost each VM 2 MiB.
-unused_unicorn_isas = m68k mips mipsel mips64 mips64el ppc ppc64 riscv32 riscv64 s390x sparc \
+unused_unicorn_isas = m68k mips mipsel mips64 mips64el ppc ppc64 riscv32 s390x sparc \
 	sparc64 tricore
 unused_unicorn_symbols = $(foreach isa,$(unused_unicorn_isas), \
 	uc_init_$(isa) reg_read_$(isa) reg_write_$(isa))
@@ -141,6 +142,7 @@ unicorn-sealed.o: $(UNICORN_ARCHIVE) Makefile
 CLEANFILES += unicorn-sealed.o
 endif
 
+include arch/riscv/local.mk
 include devices/virtio/local.mk
 include devices/share/local.mk
 

@@ -3,20 +3,18 @@
 #ifndef ARCH_ARM_BOARD_H
 #define ARCH_ARM_BOARD_H
 
-#include "vmm/machine.h"
+#include "vmm/virt_board.h"
 
 extern const struct board arm64_board;
 extern const struct board arm32_board;
 
-struct arm_entry {
-	uint64_t pc;
-	uint64_t device_tree;
-};
+/* These exist only if HAVE_UNICORN is defined. */
+extern const struct soft_arch arm64_soft_arch;
+extern const struct soft_arch arm32_soft_arch;
 
-static inline const struct arm_entry *arm_entry_of(const struct machine *machine)
-{
-	return machine->board_data;
-}
+/* device_tree.c */
+void arm_describe_board(const struct device_tree *tree, const struct machine *machine);
+uint32_t arm_irq_cells(uint32_t line, uint32_t cells[VIRT_MAX_IRQ_CELLS]);
 
 static inline bool arm_is_64bit(const struct machine *machine)
 {

@@ -1,12 +1,10 @@
 /* SPDX-License-Identifier: MIT */
-#include "arch/arm/device_tree.h"
-
+/* Describes the Arm board to its guest. */
 #include <libfdt.h>
 
 #include "arch/arm/board.h"
 #include "arch/arm/layout.h"
 #include "devices/gicv2.h"
-#include "devices/pci.h"
 #include "devices/pl011.h"
 
 enum phandle {
@@ -19,11 +17,6 @@ enum phandle {
 #define LEVEL_HIGH    4
 #define UART_CLOCK_HZ 24000000
 
-#define PCI_SPACE_MEMORY 0x02000000
-#define PCI_SLOT_SHIFT	 11
-#define PCI_INTA	 1
-
-#define PCI_ROUTE(slot)	 (slot) << PCI_SLOT_SHIFT, 0, 0, PCI_INTA, PHANDLE_GIC, SPI(SPI_PCI + (slot))
 #define SPI(number)	 GIC_SPI, number, LEVEL_HIGH
 #define PPI(intid, cpus) GIC_PPI, (intid)-GIC_FIRST_PPI, ((1U << (cpus)) - 1) << 8 | LEVEL_HIGH
 
@@ -88,37 +81,25 @@ static void describe_uart(const struct device_tree *tree)
 	fdt_end_node(tree->fdt);
 }
 
-static void describe_pci(const struct device_tree *tree)
-{
-	device_tree_begin_device(tree, "pcie", PCI_ECAM_ADDRESS, PCI_ECAM_SIZE);
-	device_tree_strings(tree, "compatible", "pci-host-ecam-generic");
-	device_tree_strings(tree, "device_type", "pci");
-	device_tree_cells(tree, "#address-cells", 3);
-	device_tree_cells(tree, "#size-cells", 2);
-	device_tree_cells(tree, "#interrupt-cells", 1);
-	device_tree_cells(tree, "bus-range", 0, 0);
-	device_tree_cells(tree, "ranges", PCI_SPACE_MEMORY, 0, PCI_WINDOW_ADDRESS, 0,
-			  PCI_WINDOW_ADDRESS, 0, PCI_WINDOW_SIZE);
-	device_tree_cells(tree, "interrupt-map-mask", (PCI_LINES - 1) << PCI_SLOT_SHIFT, 0, 0, 7);
-	device_tree_cells(tree, "interrupt-map", PCI_ROUTE(0), PCI_ROUTE(1), PCI_ROUTE(2),
-			  PCI_ROUTE(3));
-	fdt_property(tree->fdt, "dma-coherent", NULL, 0);
-	fdt_end_node(tree->fdt);
-}
-
 void arm_describe_board(const struct device_tree *tree, const struct machine *machine)
 {
 	device_tree_strings(tree, "compatible", "linux,dummy-virt");
-	device_tree_strings(tree, "model", "pmuvm");
 	device_tree_cells(tree, "interrupt-parent", PHANDLE_GIC);
 	describe_cpus(tree, machine->config.cpus);
 	describe_gic(tree);
 	describe_uart(tree);
-	describe_pci(tree);
 	if (!machine->config.pmu)
 		return;
 	fdt_begin_node(tree->fdt, "pmu");
 	device_tree_strings(tree, "compatible", "arm,armv8-pmuv3");
 	device_tree_cells(tree, "interrupts", PPI(INTID_PMU, machine->config.cpus));
 	fdt_end_node(tree->fdt);
+}
+
+uint32_t arm_irq_cells(uint32_t line, uint32_t cells[VIRT_MAX_IRQ_CELLS])
+{
+	const uint32_t specifier[] = { PHANDLE_GIC, SPI(line) };
+
+	memcpy(cells, specifier, sizeof(specifier));
+	return G_N_ELEMENTS(specifier);
 }

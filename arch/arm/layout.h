@@ -20,6 +20,5 @@
 /* Shared interrupts, from 0. */
 #define SPI_PL011 1
 #define SPI_PCI	  3
-#define PCI_LINES 4
 
 #endif

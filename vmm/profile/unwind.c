@@ -65,49 +65,47 @@ static uint64_t saved_by_caller(const struct walk *walk, uint64_t fp,
 }
 
 /*
- * Reads on from the PC, to learn whether the frame pointer is still, or again, the caller's. If so
- * it gives the record that the registers stand for. Every path from one place finds the frame in
- * the same state, so any one will do.
+ * Reads on from the PC, to learn whether the function's record is yet to be made, or is gone. If so
+ * it gives what that would hold, and the function's own frame pointer. Every path from one place
+ * finds the frame in the same state, so any one will do.
  */
-static bool is_frameless(const struct walk *walk, const struct stopped_frame *frame,
-			 struct frame_record *record)
+static bool lacks_record(const struct walk *walk, const struct stopped_frame *frame,
+			 struct frame_record *record, uint64_t *fp)
 {
-	struct frame_step step = { .next = frame->pc };
+	struct frame_step step = { STEP_ON, .next = frame->pc };
 	uint64_t link = frame->link;
 	uint64_t sp = frame->sp;
+	bool link_unsaved = false;
 
-	for (uint32_t i = 0; i < MAX_STEPS_AHEAD; i++) {
+	for (uint32_t i = 0; i < MAX_STEPS_AHEAD && step.kind == STEP_ON; i++) {
 		step = walk->rules->decode(walk->view, step.next);
-		if (step.link_on_stack && !view_read_word(walk->view, sp + step.link_offset, &link))
+		link_unsaved |= step.saves_link;
+		if (step.link_on_stack && !link_unsaved &&
+		    !view_read_word(walk->view, sp + step.link_offset, &link))
 			return false;
 		sp += (uint64_t)step.sp_change;
-		switch (step.kind) {
-		case STEP_ON:
-			break;
-		case STEP_SETS_FP:
-		case STEP_RETURNS:
-			*record = (struct frame_record){ frame->fp, link };
-			return true;
-		case STEP_LOADS_FP:
-		case STEP_LEAVES:
-			return false;
-		}
 	}
-	return false;
+	if (step.kind == STEP_SETS_FP || step.kind == STEP_RETURNS)
+		*fp = sp;
+	else if (!link_unsaved ||
+		 !view_read_word(walk->view, frame->fp + (uint64_t)walk->rules->record_offset,
+				 &record->fp))
+		return false;
+	record->return_address = link;
+	return true;
 }
 
 /* Adds the callers of a stopped function. Returns where saved registers end them, or 0. */
 static uint64_t add_callers(struct walk *walk, const struct stopped_frame *frame)
 {
 	const struct frame_rules *rules = walk->rules;
-	struct frame_record record = { frame->fp, frame->pc };
-	const bool frameless = is_frameless(walk, frame, &record);
-	const bool leaf =
-		!frameless && rules->leaf_record && rules->leaf_record(walk->view, frame, &record);
-	uint64_t fp = leaf ? frame->fp : frame->sp;
+	struct frame_record record = { .fp = frame->fp };
+	uint64_t fp = frame->fp;
 	uint64_t saved;
 
-	if ((frameless || leaf) && (!record.return_address || !add(walk, record.return_address)))
+	if ((lacks_record(walk, frame, &record, &fp) ||
+	     (rules->leaf_record && rules->leaf_record(walk->view, frame, &record))) &&
+	    (!record.return_address || !add(walk, record.return_address)))
 		return 0;
 	while (!(saved = saved_by_caller(walk, fp, &record))) {
 		fp = record.fp;

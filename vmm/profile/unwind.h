@@ -29,9 +29,10 @@ struct frame_step {
 		STEP_LEAVES, /* a call, or a jump to who knows where */
 	} kind;
 	uint64_t next;
-	int64_t sp_change;
+	int64_t sp_change;  /* for STEP_SETS_FP, from the stack pointer to the frame pointer */
 	bool link_on_stack; /* the return address is at `link_offset` above the stack pointer */
 	uint32_t link_offset;
+	bool saves_link; /* a compiler may put this after STEP_SETS_FP */
 };
 
 struct frame_rules {

@@ -73,6 +73,9 @@ struct soft_arch {
 	void (*reset)(struct soft *soft);
 	void (*transfer_cpu)(struct soft *soft, struct state_stream *stream);
 
+	/* Swaps whatever Unicorn's contexts leave out. May be NULL. */
+	void (*before_switch)(struct soft *soft, const struct soft_cpu *next);
+
 	uint64_t (*pc)(const struct soft *soft);	    /* as block hooks see it */
 	uint64_t (*start_address)(const struct soft *soft); /* as uc_emu_start() takes it */
 	enum vpmu_mode (*mode)(const struct soft *soft);

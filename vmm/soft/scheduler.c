@@ -161,6 +161,8 @@ static bool can_run(const struct soft *soft, const struct soft_cpu *cpu)
 
 void soft_switch_to(struct soft *soft, struct soft_cpu *cpu)
 {
+	if (soft->ops->before_switch)
+		soft->ops->before_switch(soft, cpu);
 	uc_context_save(soft->uc, soft->cpu->context);
 	uc_context_restore(soft->uc, cpu->context);
 	soft_tlb_flush(soft);

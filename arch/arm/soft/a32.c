@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* AArch32 on the soft engine: exceptions, and the instructions that pmuvm emulates. */
-#include "arch/arm/soft/cpu.h"
+#include "arch/arm/board.h"
 #include "arch/arm/soft/encodings.h"
 #include "arch/arm/soft/soft.h"
 

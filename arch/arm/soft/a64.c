@@ -2,7 +2,7 @@
 /* AArch64 on the soft engine: exceptions, and the instructions that pmuvm emulates. */
 #include <string.h>
 
-#include "arch/arm/soft/cpu.h"
+#include "arch/arm/board.h"
 #include "arch/arm/soft/encodings.h"
 #include "arch/arm/soft/soft.h"
 

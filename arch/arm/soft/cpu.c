@@ -26,7 +26,7 @@ bool arm_create(struct soft *soft, GError **error)
 
 void arm_reset(struct soft *soft)
 {
-	const struct arm_entry *entry = arm_entry_of(soft->machine);
+	const struct virt_entry *entry = virt_entry_of(soft->machine);
 
 	for (uint32_t i = 1; i < soft->machine->config.cpus; i++)
 		*arm_cpu(&soft->cpus[i]) = (struct arm_soft_cpu){ .power = POWER_OFF };

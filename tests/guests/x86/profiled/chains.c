@@ -9,7 +9,7 @@
 #define VECTOR_TIMER 0x30
 #define TIMER_PERIOD 20011
 
-#define FUNCTION __attribute__((noipa))
+#define FUNCTION __attribute__((noinline))
 
 /* Shared with chains.S. */
 extern const char timer_entry[];
