@@ -88,6 +88,9 @@ static void offer_seeds(void)
 		offer_seed_for(opcode, 2, words, sizeof(words));
 		offer_seed_for(opcode, FUSE_ROOT_ID, names, sizeof(names));
 	}
+	offer_seed_for(FUSE_FALLOCATE, 2,
+		       &(struct fuse_fallocate_in){ .fh = 5, .offset = MAX_FILE_SIZE, .length = 1 },
+		       sizeof(struct fuse_fallocate_in));
 	offer_seed_for(OPCODE_MIGRATE, 0, "\0\0", 3);
 }
 
@@ -109,7 +112,6 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
 	secret = g_build_filename(top, "secret", NULL);
 	put_file(secret, SECRET);
 	stat(secret, &secret_status);
-	signal(SIGXFSZ, SIG_IGN);
 	setrlimit(RLIMIT_FSIZE, &(struct rlimit){ MAX_FILE_SIZE, MAX_FILE_SIZE });
 	/* This starts the symbolizer, while programs can still be run. */
 	__sanitizer_symbolize_pc(__builtin_return_address(0), "%f", name, sizeof(name));
@@ -183,6 +185,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	/* Or the guest could write it, and read it back. */
 	if (memmem(data, size, SECRET, strlen(SECRET) / 2))
 		return 0;
+	/* As pmuvm does. libFuzzer would undo it if it were done at the start. */
+	signal(SIGXFSZ, SIG_IGN);
 	fill_folder();
 
 	struct share *share = share_open(&config, NULL);
