@@ -7,6 +7,7 @@ AM_TESTS_ENVIRONMENT = export builddir='$(abs_top_builddir)';
 system_tests = \
 	tests/system/linux-soft.test \
 	tests/system/linux-arm64.test \
+	tests/system/linux-riscv.test \
 	tests/system/kernel-formats.test \
 	tests/system/perf-intel.test \
 	tests/system/perf-amd.test \
@@ -47,6 +48,15 @@ tests/system/guest/arm64/perf-hardware: tests/unit/perf-hardware.c $(libvpmu_cor
 $(arm64_guest_programs):
 	$(AM_V_CCLD)$(MKDIR_P) $(@D) && $(ARM64_CROSS)gcc $(linux_guest_flags) -o $@ $(filter-out %.h,$^)
 
+riscv64_libc = $(filter /%,$(shell $(RISCV64_CROSS)gcc -print-file-name=libc.a 2>/dev/null))
+riscv64_guest_programs = tests/system/guest/riscv64/exact-counts tests/system/guest/riscv64/init
+
+tests/system/guest/riscv64/exact-counts: tests/system/guest/exact-counts.c \
+	tests/system/guest/known-code-riscv64.S tests/system/guest/known-code.h
+tests/system/guest/riscv64/init: tests/system/guest/init-counts.c
+$(riscv64_guest_programs):
+	$(AM_V_CCLD)$(MKDIR_P) $(@D) && $(RISCV64_CROSS)gcc $(linux_guest_flags) -o $@ $(filter-out %.h,$^)
+
 test_guest_programs = \
 	tests/system/guest/exact-counts \
 	tests/system/guest/perf-hardware \
@@ -54,8 +64,10 @@ test_guest_programs = \
 	tests/system/guest/user-mode
 
 noinst_DATA = tools/guest/workload
-check_DATA += $(test_guest_programs) $(if $(arm64_libc),$(arm64_guest_programs))
-CLEANFILES += $(noinst_DATA) $(test_guest_programs) $(arm64_guest_programs)
+check_DATA += $(test_guest_programs) $(if $(arm64_libc),$(arm64_guest_programs)) \
+	$(if $(riscv64_libc),$(riscv64_guest_programs))
+CLEANFILES += $(noinst_DATA) $(test_guest_programs) $(arm64_guest_programs) \
+	$(riscv64_guest_programs)
 
 EXTRA_DIST += $(system_tests) $(linux_guest_programs:=.c) \
 	tests/system/lib.sh tests/system/linux-soft.sh tests/system/perf-checks.sh \
@@ -63,6 +75,7 @@ EXTRA_DIST += $(system_tests) $(linux_guest_programs:=.c) \
 	tests/system/guest/exact.sh tests/system/guest/shell.sh \
 	tests/system/guest/exact-counts.c tests/system/guest/known-code.S \
 	tests/system/guest/known-code.h tests/system/guest/known-code-arm64.S \
+	tests/system/guest/known-code-riscv64.S tests/system/guest/init-counts.c \
 	tests/system/guest/puppet.c tests/system/guest/puppet.ld \
 	tools/guest-fetch tools/guest-initramfs tools/guest-run tools/lib.sh tools/quickstart \
 	tools/rig tools/guest/demo.sh tools/guest/init tools/guest/rig.sh

@@ -60,3 +60,4 @@ CLEANFILES += $(X86_GUESTS) $(X86_GUESTS:.multiboot=.elf) $(X86_GUESTS:.multiboo
 
 include tests/guests/x86/soft/local.mk
 include tests/guests/arm/local.mk
+include tests/guests/riscv/local.mk

@@ -92,6 +92,20 @@ require_soft_engine() {
 	finish
 }
 
+require_riscv_compiler() {
+	command -v riscv64-linux-gnu-gcc >/dev/null && return
+	skip "the RISC-V guests" "no cross compiler (Debian: gcc-riscv64-linux-gnu)"
+	finish
+}
+
+# image_passes FILE [OPTION OF PMUVM RUN]...: a bare-metal guest that prints TAP, with 2 vCPUs.
+image_passes() {
+	run "$pmuvm" run --memory 16M --cpus 2 --timeout 20 --kernel "$@" </dev/null
+	grep -v '^ok ' "$out"
+	cat "$err"
+	((status == 0)) && grep -qx '1\.\.[1-9][0-9]*' "$out" && ! grep -q '^not ok' "$out"
+}
+
 # continue_in_rig [FILE|FOLDER|COMMAND]...: starts the test again inside the rig, as root, with
 # pmuvm, $work and what is named. Call it before the first check. In the rig it does nothing.
 continue_in_rig() {

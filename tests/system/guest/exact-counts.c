@@ -4,6 +4,7 @@
  * value.
  */
 #include <err.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <linux/perf_event.h>
 #include <signal.h>
@@ -152,10 +153,10 @@ static void test_rewriting(const char *name, struct function *written, void *exe
 static void test_rewritten_code(void)
 {
 	void *const page = map(1, PROT_NONE, -1);
-	const int file = memfd_create("code", 0);
+	const int file = open("/", O_TMPFILE | O_RDWR, 0700);
 
 	if (file < 0 || ftruncate(file, PAGE_SIZE))
-		err(1, "memfd_create");
+		err(1, "a temporary file");
 	test_rewriting("code rewritten in place", page, page);
 	test_rewriting("code rewritten through another mapping", map(1, PROT_NONE, file),
 		       map(1, PROT_NONE, file));

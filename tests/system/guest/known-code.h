@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What exact-counts.c knows of known-code.S, or of its AArch64 twin. */
+/* What exact-counts.c knows of known-code.S, or of its twin for another architecture. */
 #ifndef KNOWN_CODE_H
 #define KNOWN_CODE_H
 
@@ -16,7 +16,11 @@ code_t count_down, count_down_branch, touch_pages, fill_pages, raise_signals, fo
 void on_signal(int number);
 
 /* What run_counted() and the final return add. */
+#ifdef __riscv
+#define FRAME_INSTRUCTIONS 4
+#else
 #define FRAME_INSTRUCTIONS 5
+#endif
 
 #ifdef __aarch64__
 #define SYSCALL_BRANCHES 0
@@ -35,6 +39,25 @@ struct function {
 static inline void edit_function(struct function *function, uint16_t result, bool one_nop_less)
 {
 	function->movz |= (uint32_t)result << 5;
+	if (one_nop_less)
+		function->nops[1] = function->ret;
+}
+#elif defined(__riscv)
+#define SYSCALL_BRANCHES 0
+#define BRANCH_EVENT	 PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_INSTRUCTIONS
+
+#define SIGNAL_INSTRUCTIONS	(5 + 2)
+#define FORK_INSTRUCTIONS	(9 + 2005)
+#define CPU_CHANGE_INSTRUCTIONS 8
+
+struct function {
+	uint32_t li, nops[2], ret;
+};
+
+/* The result must be below 2048. */
+static inline void edit_function(struct function *function, uint16_t result, bool one_nop_less)
+{
+	function->li |= (uint32_t)result << 20;
 	if (one_nop_less)
 		function->nops[1] = function->ret;
 }
