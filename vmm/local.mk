@@ -138,7 +138,8 @@ EXTRA_libvmm_la_DEPENDENCIES = unicorn-sealed.o
 unicorn-sealed.o: $(UNICORN_ARCHIVE) Makefile
 	$(AM_V_GEN)$(LD) -r -S -u uc_open $(unused_unicorn_symbols:%=--defsym=%=uc_version) \
 		-o $@.tmp $(UNICORN_ARCHIVE) && \
-		$(OBJCOPY) --wildcard --keep-global-symbol='uc_*' $@.tmp $@ && rm $@.tmp
+		$(OBJCOPY) --wildcard --keep-global-symbol='uc_*' \
+		--redefine-sym mmap64=soft_unicorn_mmap $@.tmp $@ && rm $@.tmp
 CLEANFILES += unicorn-sealed.o
 endif
 

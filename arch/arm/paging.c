@@ -113,6 +113,7 @@ static bool walk_long(const struct guest_memory *memory, const struct arm_paging
 		    (is_block && (level == 0 || level == LAST_LEVEL)))
 			return false;
 		if (is_block || level == LAST_LEVEL) {
+			mapping->page_shift = (uint8_t)shift;
 			mapping->physical =
 				align_down(descriptor & DESCRIPTOR_ADDRESS, BIT(shift)) |
 				(address & (BIT(shift) - 1));

@@ -29,6 +29,7 @@ struct arm_rights {
 struct arm_mapping {
 	uint64_t physical;
 	struct arm_rights rights[2]; /* by exception level */
+	uint8_t page_shift;	     /* in the long formats */
 	uint8_t fault;		     /* why the walk failed, or what a lack of rights would be */
 };
 

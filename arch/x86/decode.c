@@ -2,6 +2,7 @@
 #include "arch/x86/decode.h"
 
 #include <Zydis/Zydis.h>
+#include <glib.h>
 
 #include "arch/x86/cpu.h"
 
@@ -129,6 +130,11 @@ static uint8_t operand_of(const ZydisDecodedInstruction *decoded)
 		return VECTOR_DB;
 	case ZYDIS_MNEMONIC_INT3:
 		return VECTOR_BP;
+	case ZYDIS_MNEMONIC_INVLPG:
+		if (decoded->raw.modrm.mod || decoded->raw.sib.offset || decoded->raw.disp.size ||
+		    decoded->address_width != 64 || decoded->attributes & ZYDIS_ATTRIB_HAS_SEGMENT)
+			return X86_NO_REGISTER;
+		G_GNUC_FALLTHROUGH;
 	case ZYDIS_MNEMONIC_RDRAND:
 		return (uint8_t)(decoded->raw.rex.B << 3 | decoded->raw.modrm.rm);
 	default:

@@ -37,13 +37,17 @@ enum x86_operation {
 	X86_OP_WRMSR,
 };
 
+#define X86_NO_REGISTER UINT8_MAX
+
 struct x86_instruction {
 	enum x86_operation operation;
 	uint8_t size;
 	bool is_branch;
 	enum vpmu_branch_kind branch;
-	uint8_t operand; /* INT's vector; RDRAND's register; the size of a REP string's elements */
-	uint8_t width;	 /* in bits: of a REP string's count; otherwise of the operands */
+	/* INT's vector; RDRAND's register; the one that is INVLPG's address; a REP string's element
+	 * size */
+	uint8_t operand;
+	uint8_t width;	       /* in bits: of a REP string's count; otherwise of the operands */
 	uint8_t loads, stores; /* memory operands, if asked for */
 };
 

@@ -62,6 +62,7 @@ bool x86_translate(const struct x86_paging *paging, uint64_t address, struct x86
 		mapping->user &= (entry & PTE_USER) != 0;
 		mapping->executable &= !(entry & PTE_NO_EXECUTE);
 		if (large || !level) {
+			mapping->page_shift = (uint8_t)shift;
 			mapping->physical =
 				(entry & PTE_ADDRESS & ~offset_mask) | (address & offset_mask);
 			return true;

@@ -16,6 +16,7 @@ struct x86_mapping {
 	uint64_t physical;
 	bool writable, user, executable; /* as all levels together allow */
 	bool reserved_bit;		 /* why a walk failed, if not for an absent page */
+	uint8_t page_shift;
 	uint32_t levels;
 	uint8_t *
 		entries[X86_MAX_PAGING_LEVELS]; /* the low byte of each entry used, the leaf last */

@@ -14,7 +14,7 @@ bench: all $(BENCH_GUESTS) $(call if_arm64,$(ARM64_BENCH_GUESTS))
 
 # Built with the tests, so that they cannot rot unseen.
 check_DATA += $(BENCH_GUESTS) $(call if_arm64,$(ARM64_BENCH_GUESTS))
-EXTRA_DIST += tools/bench/guests/arm64/load-store.c
+EXTRA_DIST += tools/bench/guests/arm64/load-store.c tools/bench/guests/programs.sh
 CLEANFILES += $(ARM64_BENCH_GUESTS)
 EXTRA_DIST += tools/bench/lib.sh tools/bench/rows tools/bench/run tools/bench/soft.sh \
 	$(BENCH_GUESTS:.multiboot=.c)

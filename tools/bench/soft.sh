@@ -26,3 +26,9 @@ least_seconds() {
 	awk 'NR == 1 || $1 + $2 < least { least = $1 + $2 } END { printf "%.2f", least }' \
 		"$work/$1.times"
 }
+
+readonly append="console=ttyS0 quiet panic=-1 cryptomgr.notests mitigations=off"
+# Linux would calibrate QEMU's timers in busy loops, which take much of a boot.
+readonly no_calibration="no_timer_check tsc_early_khz=1000000"
+readonly tcg=(timeout 300 qemu-system-x86_64 -accel tcg -m 512M -nodefaults -display none
+	-serial stdio -no-reboot)

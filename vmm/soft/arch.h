@@ -21,6 +21,7 @@ struct soft_mapping {
 	uint64_t physical;
 	bool writable; /* with nothing, such as a dirty bit, left to record first */
 	bool executable;
+	uint8_t page_shift; /* of a large page, for soft_tlb_page_flushed(); or 0 */
 };
 
 enum soft_handling {

@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The decoded blocks that go with Unicorn's translated ones, and which pages of RAM hold code.
+ * The decoded block that goes with each of Unicorn's translations, and which pages hold code.
+ *
+ * A translation calls the block hook from its own host code, so the hook's return address names it
+ * for as long as Unicorn keeps it. Code that changes is translated anew, at a new address.
  *
  * Unicorn misses writes to translated code that come through a mapping which is not executable,
  * or from a device. So a page that holds code is never writable in its TLB: the first write drops
@@ -11,11 +14,14 @@
 
 #include "vmm/soft/arch.h"
 
-#define CODE_MAP_SIZE	 4096
-#define LISTED_BLOCKS	 120
-#define BLOCK_TABLE_BITS 17
-#define RECENT_BLOCKS	 8192
-#define BLOCK_PAGE_SHIFT (GUEST_PAGE_SHIFT + 13)
+/* Unicorn's buffer of translations, which bounds what a guest can make the host hold. */
+#define TRANSLATION_BUFFER_SIZE (512U << 20)
+/* No two translations are closer than this, since each has a header of 192 bytes. */
+#define SITE_SHIFT 8
+#define SITES	   (TRANSLATION_BUFFER_SIZE >> SITE_SHIFT)
+
+#define CODE_MAP_SIZE	  4096
+#define LARGE_PAGE_FILTER 4096
 
 /* More than any budget, so that one comparison sends a block down the slow path. */
 #define NEEDS_ATTENTION (1 << 24)
@@ -29,72 +35,69 @@ enum tally_field {
 };
 #define TALLY_BITS 16
 
+struct ram_page {
+	uint16_t written_epoch; /* the TLB's, when the page was last made writable */
+	uint8_t rewrites;
+	bool holds_code : 1;
+	bool mixed : 1;
+};
+
 struct block {
-	uint64_t key;	/* the page's number as code, the size, and the offset in the page */
-	uint64_t tally; /* what the last instruction adds */
+	uint64_t tally;			 /* what the last instruction adds */
+	const struct ram_page *pages[2]; /* of its first and last bytes */
 	uint16_t size;
-	uint16_t count;	 /* instructions, up to one that needs a cut before it */
-	uint32_t second; /* the code number of the page that the block runs on into, or 0 */
-	bool detailed;
-	bool mixed;
+	uint16_t count; /* instructions, up to one that needs a cut before it */
 	uint16_t loads, stores;
+	bool detailed;
+	bool may_restart; /* Unicorn may use it to go on after a store into the running block */
 	struct soft_instruction last;
-	struct block *next;
 	struct block_entry {
 		uint8_t size, loads, stores;
 	} instructions[];
 };
 
-struct ram_page {
-	uint32_t code;		/* not 0 while the page holds code; never the same number twice */
-	uint16_t written_epoch; /* the TLB's, when the page was last made writable */
-	uint8_t rewrites;
-	bool mixed;
+/* All that the block hook needs of a translation. It is zero until that first runs. */
+struct site {
+	const struct block *block;
+	uint32_t cost;	 /* the instructions, plus NEEDS_ATTENTION unless the block is plain */
+	uint16_t pc_tag; /* shows if Unicorn has reused the address unasked */
+	uint16_t tally;	 /* its place in `tallies` */
 };
 
-/* Mirrors the executable entries of Unicorn's TLB. */
+/* Mirrors the executable entries of Unicorn's TLB, which a guest's tables may have left behind. */
 struct code_mapping {
 	uint64_t page;
-	uint32_t code;	      /* 0 if the entry is empty */
-	uint32_t block_count; /* recent ones, which go when the entry changes; may pass the list */
-};
-
-/* All that the block hook needs of a block that cannot change, found by virtual address alone. */
-struct recent_block {
-	uint64_t pc;
-	uint64_t tally;
-	const struct block *block;
-	uint32_t size; /* 0 if the entry is empty */
-	int32_t cost;  /* the instructions, plus NEEDS_ATTENTION unless the block is plain */
+	const uint8_t *host; /* NULL if the entry is empty */
 };
 
 struct code_cache {
-	_Alignas(32) struct recent_block recent[RECENT_BLOCKS];
-	struct code_mapping map[CODE_MAP_SIZE];
-	uint16_t block_offsets[CODE_MAP_SIZE][LISTED_BLOCKS];
-	struct block *table[1 << BLOCK_TABLE_BITS];
-	struct ram_page *pages;
+	struct site *sites;
+	uint64_t tallies[1 + VPMU_BRANCH_OTHER + 1]; /* of no branch, then of each kind */
+	uintptr_t first_caller;
+	bool full;
 	uint8_t *arena;
 	size_t arena_used;
-	uint32_t last_code;
+
+	struct ram_page *pages;
+	uint64_t ram_offset; /* from a guest's physical address to Unicorn's */
 	uint16_t tlb_epoch;
+	uint32_t fills, fills_before_growth;
 	uint64_t alias_target; /* what every fetch maps to, while `aliasing` */
 	bool aliasing;
-	bool has_mixed_pages;
+	/* By virtual address: where Unicorn's TLB may hold a piece of a large page. */
+	uint64_t large_pages[LARGE_PAGE_FILTER / 64];
+	struct code_mapping map[CODE_MAP_SIZE];
 };
 
-static inline struct code_mapping *code_mapping_of(struct code_cache *code, uint64_t pc)
+static inline struct site *site_of(const struct code_cache *code, uintptr_t caller)
 {
-	return &code->map[pc >> GUEST_PAGE_SHIFT & (CODE_MAP_SIZE - 1)];
-}
-
-static inline struct recent_block *recent_block_of(struct code_cache *code, uint64_t pc)
-{
-	return &code->recent[(pc >> 1 ^ pc >> 14) & (RECENT_BLOCKS - 1)];
+	return &code->sites[caller >> SITE_SHIFT & (SITES - 1)];
 }
 
 /* tlb.c */
 void soft_tlb_flush(struct soft *soft);
+/* Unicorn has dropped this address's small page. It holds a large one as many of those. */
+void soft_tlb_page_flushed(struct soft *soft, uint64_t address);
 bool soft_tlb_fill(uc_engine *uc, uint64_t address, uc_mem_type type, uc_tlb_entry *entry,
 		   void *opaque);
 /* Where the running code's address is in RAM, and its page. NULL if it is not known as code. */
@@ -110,8 +113,7 @@ void soft_blocks_clear(struct soft *soft);
 /* Forgets every block and translation. Not from inside a hook. */
 void soft_blocks_flush(struct soft *soft);
 /* NULL if Unicorn is running code that is stale, or if the cache is full: flush and start over. */
-const struct block *soft_block_get(struct soft *soft, uint64_t pc, uint32_t size, bool detailed);
-bool soft_blocks_full(const struct soft *soft);
-void soft_block_translated(uc_engine *uc, uc_tb *block, uc_tb *previous, void *opaque);
+const struct block *soft_block_get(struct soft *soft, uintptr_t caller, uint64_t pc, uint32_t size,
+				   bool detailed);
 
 #endif

@@ -4,8 +4,9 @@
 
 #include "vmm/soft/soft.h"
 
-/* Unicorn starts over when this is full, so it bounds what a guest can make the host hold. */
-#define TRANSLATION_BUFFER_SIZE (512U << 20)
+/* Unicorn is given RAM here, where the guest is unlikely to have code at the same virtual address.
+ */
+#define RAM_OFFSET (UINT64_C(1) << 46)
 
 uint64_t soft_engine_events(const struct board *board)
 {
@@ -32,6 +33,49 @@ static void write_device(uc_engine *uc, uint64_t offset, unsigned size, uint64_t
 	soft_bus_write(soft, &soft->machine->mmio, devices_base(soft) + offset, size, value);
 }
 
+static uc_err map_ram(const struct soft *soft)
+{
+	const struct memory_region *regions = soft->machine->memory.regions;
+	uc_err result = UC_ERR_OK;
+
+	for (uint32_t i = 0; i < GUEST_MEMORY_MAX_REGIONS && regions[i].size; i++)
+		result = result ?:
+				  uc_mem_map_ptr(soft->uc, soft->code.ram_offset + regions[i].base,
+						 regions[i].size, UC_PROT_ALL, regions[i].host);
+	return result;
+}
+
+static bool never_called(uc_engine *uc, uc_mem_type type, uint64_t address, int size, int64_t value,
+			 void *unused)
+{
+	return false;
+}
+
+/*
+ * After each translation Unicorn scans all its TLBs for writable code, of which tlb.c leaves none.
+ * It does not if a memory hook covers the block's virtual address. But a hook that covered RAM's
+ * physical addresses would slow every store, so RAM moves out of the way.
+ */
+static uc_err avoid_tlb_scans(struct soft *soft)
+{
+	const struct memory_region *regions = soft->machine->memory.regions;
+	uc_err result = UC_ERR_OK;
+	uc_hook hook;
+
+	if (soft->ops->unicorn_arch == UC_ARCH_ARM)
+		return UC_ERR_OK; /* its addresses have 32 bits */
+	for (uint32_t i = 0; i < GUEST_MEMORY_MAX_REGIONS && regions[i].size; i++)
+		result = result ?: uc_mem_unmap(soft->uc, regions[i].base, regions[i].size);
+	soft->code.ram_offset = RAM_OFFSET;
+	result = result ?: map_ram(soft);
+	result = result ?:
+			  uc_hook_add(soft->uc, &hook, UC_HOOK_MEM_FETCH_PROT, never_called, NULL, 0,
+				      RAM_OFFSET - 1);
+	return result ?:
+			uc_hook_add(soft->uc, &hook, UC_HOOK_MEM_FETCH_PROT, never_called, NULL,
+				    RAM_OFFSET + (UINT64_C(1) << SOFT_PHYSICAL_BITS), UINT64_MAX);
+}
+
 static uc_err open_unicorn(struct soft *soft)
 {
 	const struct soft_arch *ops = soft->ops;
@@ -43,14 +87,7 @@ static uc_err open_unicorn(struct soft *soft)
 		uc_ctl_set_page_size(soft->uc, (uint32_t)GUEST_PAGE_SIZE);
 	result = result ?: uc_ctl_set_tcg_buffer_size(soft->uc, TRANSLATION_BUFFER_SIZE);
 	result = result ?: uc_ctl_exits_enable(soft->uc);
-	for (uint32_t i = 0; i < GUEST_MEMORY_MAX_REGIONS; i++) {
-		const struct memory_region *region = &soft->machine->memory.regions[i];
-
-		if (region->size)
-			result = result ?:
-					  uc_mem_map_ptr(soft->uc, region->base, region->size,
-							 UC_PROT_ALL, region->host);
-	}
+	result = result ?: map_ram(soft);
 	result = result ?:
 			  uc_mmio_map(soft->uc, devices_base(soft),
 				      soft->machine->config.board->memory.devices_size, read_device,
@@ -64,7 +101,7 @@ static uc_err open_unicorn(struct soft *soft)
 
 static bool create(struct machine *machine, GError **error)
 {
-	struct soft *soft = g_aligned_alloc0(1, sizeof(struct soft), _Alignof(struct soft));
+	struct soft *soft = g_new0(struct soft, 1);
 
 	machine->engine_data = soft;
 	soft->machine = machine;
@@ -91,7 +128,9 @@ static bool create(struct machine *machine, GError **error)
 		return false;
 	if (!soft_find_missed_address(soft))
 		return soft_fail_internals(error, "the address of a TLB miss");
-	return soft_add_hooks(soft) || soft_fail_internals(error, "a hook");
+	soft_skip_exit_checks(soft);
+	return (!avoid_tlb_scans(soft) && soft_add_hooks(soft)) ||
+	       soft_fail_internals(error, "a hook");
 }
 
 bool soft_reset(struct machine *machine, GError **error)
@@ -106,7 +145,7 @@ bool soft_reset(struct machine *machine, GError **error)
 	soft->cpu = soft->cpus;
 	soft->clock = soft->turn_ends = 0;
 	soft->ops->reset(soft);
-	if (soft->code.last_code)
+	if (soft->code.arena_used)
 		soft_blocks_flush(soft);
 	soft_tlb_flush(soft);
 	return true;
@@ -131,7 +170,7 @@ static void destroy(struct machine *machine)
 	g_array_unref(soft->dma_writes);
 	g_free(soft->arch);
 	g_free(soft->cpus);
-	g_aligned_free(soft);
+	g_free(soft);
 }
 
 const struct engine soft_engine = {

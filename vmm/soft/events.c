@@ -200,10 +200,11 @@ void soft_finish_block(struct soft *soft, uint64_t pc)
 	}
 }
 
-static void on_memory_access(uc_engine *uc, uc_mem_type type, uint64_t physical, int size,
+static void on_memory_access(uc_engine *uc, uc_mem_type type, uint64_t address, int size,
 			     int64_t value, void *opaque)
 {
 	struct soft *soft = opaque;
+	const uint64_t physical = address - soft->code.ram_offset;
 
 	if (!(soft->watched & CACHE_EVENTS) ||
 	    !guest_memory_at(&soft->machine->memory, physical, 1))

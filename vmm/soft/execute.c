@@ -54,13 +54,11 @@ static void disarm_cut(struct soft *soft)
 	soft->cut.armed = false;
 }
 
-static __attribute__((noinline)) void attend_to_block(struct soft *soft, uint64_t pc, uint32_t size,
-						      const struct block *block)
+/* Ends the running block. False if Unicorn must stop before the next, which may be NULL. */
+static bool may_go_on(struct soft *soft, const struct block *next, uint64_t pc, bool *settled)
 {
-	if (!block || (soft_needs_details(soft) && !block->detailed))
-		block = soft_block_get(soft, pc, size, soft_needs_details(soft));
-	const bool restarted = block && block->mixed && block->count == 1 &&
-			       restarts_running_block(soft, pc, size);
+	const bool restarted =
+		next && next->may_restart && restarts_running_block(soft, pc, next->size);
 	/* Unicorn would not translate these the same way again, so they must not be put off. */
 	const bool runs_now = restarted || soft->cut.armed;
 
@@ -68,37 +66,48 @@ static __attribute__((noinline)) void attend_to_block(struct soft *soft, uint64_
 		soft_take_back(soft, pc);
 	soft_finish_block(soft, pc);
 	disarm_cut(soft);
-	if (!block)
-		return leave(soft, SOFT_EXIT_STALE);
-
-	const bool settles = soft->must_settle || block->count > soft->left;
-
-	if (settles) {
+	if (!next)
+		return false;
+	*settled = soft->must_settle || next->count > soft->left;
+	if (*settled) {
 		soft_settle(soft);
 		soft_plan(soft);
 	}
-	if (runs_now)
-		soft->must_leave |= scheduler_is_due(soft, settles);
-	else if (scheduler_is_due(soft, settles))
-		return leave(soft, SOFT_EXIT_NONE);
 
+	const bool due = scheduler_is_due(soft, *settled);
+
+	soft->must_leave |= due && runs_now;
+	return runs_now || !due;
+}
+
+/* Stops Unicorn if the block cannot run as it was translated. */
+static bool leaves_before(struct soft *soft, const struct block *block, uint64_t pc, bool settled)
+{
 	const enum soft_handling handling = block->last.handling;
 
 	if (handling == SOFT_TRAPPED && block->count == 1) {
 		soft->trap = block;
-		return leave(soft, SOFT_EXIT_TRAP);
+		leave(soft, SOFT_EXIT_TRAP);
+		return true;
 	}
 	if (block->count > 1 && (handling == SOFT_TRAPPED || handling == SOFT_LEADS ||
-				 (handling == SOFT_REPEATS && soft_needs_details(soft))))
-		return leave_to_cut(soft, block, pc, block->count - 1, false);
-	if (settles && block->count > soft->left) {
-		const uint32_t prefix = soft_safe_prefix(soft, block);
-
-		/* Near a cache event's overflow nearly every block is cut, so those cuts are kept.
-		 */
-		if (prefix < block->count)
-			return leave_to_cut(soft, block, pc, prefix, !soft->cache_hook);
+				 (handling == SOFT_REPEATS && soft_needs_details(soft)))) {
+		leave_to_cut(soft, block, pc, block->count - 1, false);
+		return true;
 	}
+
+	const uint32_t prefix =
+		settled && block->count > soft->left ? soft_safe_prefix(soft, block) : block->count;
+
+	/* Near a cache event's overflow nearly every block is cut, so those cuts are kept. */
+	if (prefix < block->count)
+		leave_to_cut(soft, block, pc, prefix, !soft->cache_hook);
+	return prefix < block->count;
+}
+
+static void enter_block(struct soft *soft, const struct block *block, uint64_t pc)
+{
+	const enum soft_handling handling = block->last.handling;
 
 	soft_count_block(soft, block);
 	if (handling == SOFT_REPEATS && block->count == 1 && soft->left > 0 &&
@@ -118,36 +127,51 @@ static __attribute__((noinline)) void attend_to_block(struct soft *soft, uint64_
 		soft->watch = soft_watches_branches(soft) ? WATCH_BRANCH : 0;
 }
 
-static inline void enter_plain_block(struct soft *soft, const struct recent_block *recent,
-				     uint64_t pc)
+static __attribute__((noinline)) void attend_to_block(uintptr_t caller, uint64_t pc, uint32_t size,
+						      struct soft *soft)
 {
-	soft->left -= recent->cost;
-	soft->tally += recent->tally;
-	soft->block = recent->block;
+	const struct block *block =
+		soft_block_get(soft, caller, pc, size, soft_needs_details(soft));
+	bool settled = false;
+
+	if (!may_go_on(soft, block, pc, &settled))
+		leave(soft, block ? SOFT_EXIT_NONE : SOFT_EXIT_STALE);
+	else if (!leaves_before(soft, block, pc, settled))
+		enter_block(soft, block, pc);
+}
+
+static inline void enter_plain_block(struct soft *soft, const struct site *site, uint64_t pc)
+{
+	soft->left -= (int32_t)site->cost;
+	soft->tally += soft->code.tallies[site->tally];
+	soft->block = site->block;
 	soft->block_pc = pc;
 }
 
-static inline void log_and_enter(struct soft *soft, const struct recent_block *recent, uint64_t pc)
+static __attribute__((noinline)) void watch_block(uintptr_t caller, uint64_t pc, uint32_t size,
+						  struct soft *soft)
 {
+	const struct site *site = site_of(&soft->code, caller);
+
+	if (soft->watch != WATCH_BRANCH || site->pc_tag != (uint16_t)pc ||
+	    (int64_t)(site->cost - 1) >= soft->left || soft->logged_exits >= EXIT_LOG_SIZE - 1)
+		return attend_to_block(caller, pc, size, soft);
 	soft_log_exit(soft, soft->block_pc + soft->block->size, pc);
-	enter_plain_block(soft, recent, pc);
+	enter_plain_block(soft, site, pc);
 }
 
 /* This runs for every block that the guest does. */
 static void on_block(uc_engine *uc, uint64_t pc, uint32_t size, void *opaque)
 {
 	struct soft *soft = opaque;
-	const struct recent_block *recent = recent_block_of(&soft->code, pc);
-
-	if (G_UNLIKELY(recent->pc != pc || recent->size != size))
-		attend_to_block(soft, pc, size, NULL);
-	else if (G_LIKELY(recent->cost + soft->watch <= soft->left))
-		enter_plain_block(soft, recent, pc);
-	else if (soft->watch == WATCH_BRANCH && recent->cost <= soft->left &&
-		 soft->logged_exits < EXIT_LOG_SIZE - 1)
-		log_and_enter(soft, recent, pc);
+	const uintptr_t caller = (uintptr_t)__builtin_return_address(0);
+	const struct site *site = site_of(&soft->code, caller);
+	/* An empty site's cost of 0 wraps round to more than any budget. */
+	if (G_LIKELY(site->pc_tag == (uint16_t)pc &&
+		     (int64_t)(site->cost - 1) + soft->watch < soft->left))
+		enter_plain_block(soft, site, pc);
 	else
-		attend_to_block(soft, pc, size, recent->block);
+		watch_block(caller, pc, size, soft);
 }
 
 static void on_exception(uc_engine *uc, uint32_t number, void *opaque)
@@ -164,9 +188,7 @@ bool soft_add_hooks(struct soft *soft)
 
 	return !uc_hook_add(soft->uc, &hook, UC_HOOK_TLB_FILL, soft_tlb_fill, soft, 1, 0) &&
 	       !uc_hook_add(soft->uc, &hook, UC_HOOK_BLOCK, on_block, soft, 1, 0) &&
-	       !uc_hook_add(soft->uc, &hook, UC_HOOK_INTR, on_exception, soft, 1, 0) &&
-	       !uc_hook_add(soft->uc, &hook, UC_HOOK_EDGE_GENERATED, soft_block_translated, soft, 1,
-			    0);
+	       !uc_hook_add(soft->uc, &hook, UC_HOOK_INTR, on_exception, soft, 1, 0);
 }
 
 static void run_unicorn(struct soft *soft)
@@ -256,7 +278,7 @@ void soft_execute(struct soft *soft)
 		take_fault(soft, pc);
 		break;
 	case SOFT_EXIT_STALE:
-		if (soft_blocks_full(soft))
+		if (soft->code.full)
 			soft_blocks_flush(soft);
 		else
 			soft_tlb_flush(soft);

@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Finds the two things inside Unicorn that no API gives and that every instruction set needs. No
- * offset is assumed: each is found by looking for a value that was put there through the API.
+ * Finds the things inside Unicorn that no API gives and that every instruction set needs. Each
+ * is found, or checked, by values that were put there through the API.
  */
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -106,6 +107,48 @@ bool soft_find_missed_address(struct soft *soft)
 	uc_hook_del(soft->uc, hook);
 	for (size_t i = 0; i < count && !soft->missed_address; i++)
 		if (words[i] == MISSED_ADDRESS)
-			soft->missed_address = (const uint64_t *)(void *)soft->uc + i;
+			soft->missed_address = (uint64_t *)(void *)soft->uc + i;
 	return result == UC_ERR_EXCEPTION && soft->missed_address;
+}
+
+/* The fields of Unicorn 2.1's engine that follow the address of a miss. */
+struct engine_tail {
+	uint64_t missed_address;
+	int error, uses_exits;
+	uint64_t exits[64];
+	void *exit_tree;
+	int thumb;
+	void *regions;
+	uint32_t region_count, region_hint;
+	void *thread;
+	uint32_t page_size, page_mask;
+	uint64_t host_page_sizes[2];
+	int line_size, context_content, context_size;
+	uint64_t next_pc;
+	bool inserts_hook, first_block, skips_exit_checks, initialized;
+};
+
+/*
+ * Unicorn looks for a stop request after every load and store, which also makes it spill the
+ * guest's registers. pmuvm asks for a stop only between blocks. Another layout only loses the gain.
+ */
+void soft_skip_exit_checks(struct soft *soft)
+{
+	struct engine_tail tail;
+
+	if (peek((uintptr_t)soft->missed_address, &tail, sizeof(tail)) == sizeof(tail) &&
+	    tail.uses_exits == 1 && tail.page_size == GUEST_PAGE_SIZE &&
+	    tail.page_mask == GUEST_PAGE_OFFSET && tail.context_content == UC_CTL_CONTEXT_CPU &&
+	    memcmp(&tail.skips_exit_checks, "\0\1", 2) == 0)
+		((struct engine_tail *)soft->missed_address)->skips_exit_checks = true;
+}
+
+/* Translated code calls the hook and Unicorn's helpers directly only if they are within 2 GiB. */
+void *soft_unicorn_mmap(void *hint, size_t size, int protection, int flags, int fd, off_t offset)
+{
+	const uintptr_t program = align_down((uintptr_t)uc_open, 2 * MIB);
+
+	if (!hint && protection & PROT_EXEC)
+		hint = (void *)(program > GIB ? program - GIB : program + GIB);
+	return mmap(hint, size, protection, flags, fd, offset);
 }

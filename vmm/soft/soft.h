@@ -100,7 +100,7 @@ struct soft {
 	const struct block *trap;
 	struct soft_cut cut;
 	struct soft_fault fault;
-	const uint64_t *missed_address; /* inside Unicorn */
+	uint64_t *missed_address; /* inside Unicorn */
 
 	/* scheduler.c */
 	uint64_t turn_ends;
@@ -209,6 +209,9 @@ void *soft_find_registers(uc_engine *uc, const void *first_bytes, size_t size);
 uint32_t soft_provoke_exception(uc_engine *uc, uint64_t address);
 /* Provokes a TLB miss, to find where Unicorn keeps its full address. */
 bool soft_find_missed_address(struct soft *soft);
+/* The build gives a static Unicorn this in place of mmap(). */
+void *soft_unicorn_mmap(void *hint, size_t size, int protection, int flags, int fd, off_t offset);
+void soft_skip_exit_checks(struct soft *soft);
 bool soft_fail_internals(GError **error, const char *what);
 
 #endif

@@ -7,6 +7,13 @@
 /* A page whose code is overwritten this often through an executable mapping counts as mixed. */
 #define REWRITES_BEFORE_MIXED 4
 
+#define FIRST_GROWTH_FILLS 4096
+#define LAST_GROWTH_FILLS  (1U << 24)
+
+/* A large page is noted by the 2 MiB that it lies in, or if it is larger by the 1 GiB. */
+#define LARGE_SHIFT 21
+#define HUGE_SHIFT  30
+
 static struct ram_page *ram_page_at(const struct soft *soft, const uint8_t *host)
 {
 	return &soft->code.pages[(host - soft->machine->memory.host) >> GUEST_PAGE_SHIFT];
@@ -14,8 +21,51 @@ static struct ram_page *ram_page_at(const struct soft *soft, const uint8_t *host
 
 void soft_tlb_flush(struct soft *soft)
 {
+	struct code_cache *code = &soft->code;
+
 	uc_ctl_flush_tlb(soft->uc);
-	soft->code.tlb_epoch++;
+	code->tlb_epoch++;
+	code->fills = 0;
+	code->fills_before_growth = FIRST_GROWTH_FILLS;
+	memset(code->large_pages, 0, sizeof(code->large_pages));
+}
+
+/* Unicorn doubles a TLB that is nearly full, but only at a flush. A busy program brings none. */
+static void let_tlb_grow(struct soft *soft)
+{
+	const uint32_t limit = soft->code.fills_before_growth;
+
+	if (++soft->code.fills < limit)
+		return;
+	soft_tlb_flush(soft);
+	soft->code.fills_before_growth = MIN(2 * limit, LAST_GROWTH_FILLS);
+}
+
+/* Only 48 bits count, since an Arm guest may give the rest as a tag or leave them out. */
+static uint32_t large_page_bit(uint64_t address, uint32_t shift)
+{
+	return (uint32_t)((address << 16 >> 16 >> shift) * UINT64_C(0x9e3779b97f4a7c15) >> 32) %
+	       LARGE_PAGE_FILTER;
+}
+
+static void note_large_page(struct code_cache *code, uint64_t address, uint32_t page_shift)
+{
+	const uint32_t bit =
+		large_page_bit(address, page_shift > LARGE_SHIFT ? HUGE_SHIFT : LARGE_SHIFT);
+
+	if (page_shift > HUGE_SHIFT)
+		memset(code->large_pages, UINT8_MAX, sizeof(code->large_pages));
+	code->large_pages[bit / 64] |= (uint64_t)(page_shift > GUEST_PAGE_SHIFT) << bit % 64;
+}
+
+void soft_tlb_page_flushed(struct soft *soft, uint64_t address)
+{
+	const uint64_t *filter = soft->code.large_pages;
+	const uint32_t large = large_page_bit(address, LARGE_SHIFT);
+	const uint32_t huge = large_page_bit(address, HUGE_SHIFT);
+
+	if ((filter[large / 64] >> large % 64 | filter[huge / 64] >> huge % 64) & 1)
+		soft_tlb_flush(soft);
 }
 
 /* Unicorn wants an executable virtual address, so the range is given one for the moment. */
@@ -24,41 +74,16 @@ static void drop_translations(struct soft *soft, uint64_t physical, uint64_t siz
 	const uint64_t alias = physical & GUEST_PAGE_OFFSET;
 
 	soft_tlb_flush(soft);
-	soft->code.alias_target = align_down(physical, GUEST_PAGE_SIZE);
+	soft->code.alias_target = soft->code.ram_offset + align_down(physical, GUEST_PAGE_SIZE);
 	soft->code.aliasing = true;
 	uc_ctl_remove_cache(soft->uc, alias, alias + size);
 	soft->code.aliasing = false;
 	soft_tlb_flush(soft);
 }
 
-static void unmap(struct code_cache *code, struct code_mapping *mapping)
-{
-	const bool listed = mapping->block_count <= LISTED_BLOCKS;
-
-	for (uint32_t i = 0; i < (listed ? mapping->block_count : GUEST_PAGE_SIZE); i++) {
-		const uint64_t pc = mapping->page << GUEST_PAGE_SHIFT |
-				    (listed ? code->block_offsets[mapping - code->map][i] : i);
-		struct recent_block *recent = recent_block_of(code, pc);
-
-		if (recent->pc == pc)
-			recent->size = 0;
-	}
-	mapping->block_count = 0;
-	mapping->code = 0;
-}
-
-/* Its old blocks are never found again. */
-static void renumber(struct code_cache *code, struct ram_page *page, uint32_t number)
-{
-	for (uint32_t i = 0; i < CODE_MAP_SIZE; i++)
-		if (code->map[i].code == page->code)
-			unmap(code, &code->map[i]);
-	page->code = number;
-}
-
 static void forget_code(struct soft *soft, struct ram_page *page, uint64_t physical)
 {
-	renumber(&soft->code, page, 0);
+	page->holds_code = false;
 	page->mixed = false;
 	drop_translations(soft, align_down(physical, GUEST_PAGE_SIZE), GUEST_PAGE_SIZE);
 }
@@ -69,7 +94,7 @@ void soft_forget_range(struct soft *soft, uint64_t address, uint64_t size)
 	     page += GUEST_PAGE_SIZE) {
 		const uint8_t *host = guest_memory_at(&soft->machine->memory, page, 1);
 
-		if (host && ram_page_at(soft, host)->code)
+		if (host && ram_page_at(soft, host)->holds_code)
 			forget_code(soft, ram_page_at(soft, host), page);
 	}
 }
@@ -85,53 +110,44 @@ bool soft_write_physical(struct soft *soft, uint64_t address, const void *data, 
 	return true;
 }
 
-static void map_code(struct soft *soft, uint64_t address, const struct ram_page *page)
+static struct code_mapping *code_mapping_of(struct soft *soft, uint64_t address)
 {
-	struct code_mapping *mapping = code_mapping_of(&soft->code, address);
-
-	if (mapping->page == address >> GUEST_PAGE_SHIFT && mapping->code == page->code)
-		return;
-	unmap(&soft->code, mapping);
-	mapping->page = address >> GUEST_PAGE_SHIFT;
-	mapping->code = page->code;
+	return &soft->code.map[address >> GUEST_PAGE_SHIFT & (CODE_MAP_SIZE - 1)];
 }
 
 const uint8_t *soft_code_at(struct soft *soft, uint64_t address, const struct ram_page **page)
 {
+	const struct code_mapping *known = code_mapping_of(soft, address);
+	const uint8_t *host = NULL;
 	struct soft_mapping mapping;
 
-	if (!soft->ops->translate(soft, address, SOFT_FETCH, &mapping))
-		return NULL;
-
-	const uint8_t *host = guest_memory_at(&soft->machine->memory, mapping.physical, 1);
-
-	if (!host || !ram_page_at(soft, host)->code)
+	if (known->host && known->page == address >> GUEST_PAGE_SHIFT)
+		host = known->host + (address & GUEST_PAGE_OFFSET);
+	else if (soft->ops->translate(soft, address, SOFT_FETCH, &mapping))
+		host = guest_memory_at(&soft->machine->memory, mapping.physical, 1);
+	if (!host || !ram_page_at(soft, host)->holds_code)
 		return NULL;
 	*page = ram_page_at(soft, host);
-	map_code(soft, address, *page);
 	return host;
 }
 
 static bool is_running(const struct soft *soft, const struct ram_page *page)
 {
-	const struct block *block = soft->block;
-
-	return block &&
-	       (block->key >> BLOCK_PAGE_SHIFT == page->code || block->second == page->code);
+	return soft->block && (soft->block->pages[0] == page || soft->block->pages[1] == page);
 }
 
 static void note_fetch(struct soft *soft, struct ram_page *page)
 {
-	if (page->code)
+	if (page->holds_code)
 		return;
-	page->code = ++soft->code.last_code;
+	page->holds_code = true;
 	if (page->written_epoch == soft->code.tlb_epoch)
 		soft_tlb_flush(soft);
 }
 
 static void note_write(struct soft *soft, struct ram_page *page, const struct soft_mapping *mapping)
 {
-	if (!page->code || (page->mixed && mapping->executable))
+	if (!page->holds_code || (page->mixed && mapping->executable))
 		return;
 	if (!mapping->executable) {
 		page->rewrites = 0;
@@ -139,25 +155,25 @@ static void note_write(struct soft *soft, struct ram_page *page, const struct so
 	} else if (!is_running(soft, page) && ++page->rewrites < REWRITES_BEFORE_MIXED) {
 		forget_code(soft, page, mapping->physical);
 	} else {
-		/* A new number, since the page's blocks were decoded as ones that cannot change. */
-		renumber(&soft->code, page, ++soft->code.last_code);
 		page->mixed = true;
-		soft->code.has_mixed_pages = true;
 	}
 }
 
-static uc_prot grant(struct soft *soft, uint64_t address, struct ram_page *page,
+static uc_prot grant(struct soft *soft, uint64_t address, const uint8_t *host,
 		     const struct soft_mapping *mapping)
 {
+	struct ram_page *page = ram_page_at(soft, host);
+
 	/* Execute permission makes Unicorn check each store, so only code gets it. */
-	if (!page->code) {
+	if (!page->holds_code) {
 		if (mapping->writable)
 			page->written_epoch = soft->code.tlb_epoch;
 		return mapping->writable ? UC_PROT_READ | UC_PROT_WRITE : UC_PROT_READ;
 	}
 	if (!mapping->executable)
 		return UC_PROT_READ;
-	map_code(soft, address, page);
+	*code_mapping_of(soft, address) =
+		(struct code_mapping){ address >> GUEST_PAGE_SHIFT, host };
 	return page->mixed && mapping->writable ? UC_PROT_ALL : UC_PROT_READ | UC_PROT_EXEC;
 }
 
@@ -174,6 +190,7 @@ bool soft_tlb_fill(uc_engine *uc, uint64_t address, uc_mem_type type, uc_tlb_ent
 		*entry = (uc_tlb_entry){ soft->code.alias_target, UC_PROT_EXEC };
 		return true;
 	}
+	let_tlb_grow(soft);
 	soft->fault = (struct soft_fault){ .kind = SOFT_FAULT_TRANSLATION, .access = access };
 	if (!soft->ops->translate(soft, address, access, &mapping))
 		return false;
@@ -188,6 +205,7 @@ bool soft_tlb_fill(uc_engine *uc, uint64_t address, uc_mem_type type, uc_tlb_ent
 		entry->paddr = layout->devices_base + MIN(mapping.physical - layout->devices_base,
 							  layout->devices_size - 1);
 		entry->perms = mapping.writable ? UC_PROT_READ | UC_PROT_WRITE : UC_PROT_READ;
+		note_large_page(&soft->code, address, mapping.page_shift);
 		if (access == SOFT_FETCH)
 			soft->fault.kind = SOFT_FAULT_UNDEFINED;
 		return access != SOFT_FETCH;
@@ -199,6 +217,8 @@ bool soft_tlb_fill(uc_engine *uc, uint64_t address, uc_mem_type type, uc_tlb_ent
 		note_fetch(soft, page);
 	else if (access == SOFT_WRITE)
 		note_write(soft, page, &mapping);
-	*entry = (uc_tlb_entry){ mapping.physical, grant(soft, address, page, &mapping) };
+	note_large_page(&soft->code, address, mapping.page_shift);
+	*entry = (uc_tlb_entry){ soft->code.ram_offset + mapping.physical,
+				 grant(soft, address, host, &mapping) };
 	return true;
 }

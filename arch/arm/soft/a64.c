@@ -183,7 +183,9 @@ static bool emulate(struct soft *soft, const struct soft_instruction *instructio
 
 static void after_system(struct soft *soft, uint32_t code)
 {
-	/* Unicorn holds a block mapping as many pages, and has dropped only one. */
+	if (is(code, A64_TLBI_BY_ADDRESS) && (code & 0x1f) != ZERO_REGISTER)
+		return soft_tlb_page_flushed(soft,
+					     arm_regs(soft)->x[code & 0x1f] << GUEST_PAGE_SHIFT);
 	if (is(code, A64_TLBI))
 		return soft_tlb_flush(soft);
 	soft->pending[VPMU_EVENT_EXCEPTION_RETURNS]++;

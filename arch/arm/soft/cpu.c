@@ -97,7 +97,8 @@ bool arm_check_access(struct soft *soft, uint64_t address, enum soft_access acce
 	const struct arm_rights rights = walk.rights[!as_el0];
 
 	*status = walk.fault;
-	*mapping = (struct soft_mapping){ walk.physical, rights.write, rights.execute };
+	*mapping = (struct soft_mapping){ walk.physical, rights.write, rights.execute,
+					  walk.page_shift };
 	return found && (access == SOFT_FETCH ? rights.execute :
 			 access == SOFT_WRITE ? rights.write :
 						rights.read);

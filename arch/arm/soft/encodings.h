@@ -33,16 +33,17 @@ static inline bool match_branch(uint32_t instruction, const struct branch_encodi
 
 #define ENCODING(mask, bits) ((struct encoding){ mask, bits })
 
-#define A64_SVC		 ENCODING(0xffe0001f, 0xd4000001)
-#define A64_HVC		 ENCODING(0xffe0001f, 0xd4000002)
-#define A64_SMC		 ENCODING(0xffe0001f, 0xd4000003)
-#define A64_YIELD	 ENCODING(0xffffffff, 0xd503203f)
-#define A64_WFE		 ENCODING(0xffffffff, 0xd503205f)
-#define A64_WFI		 ENCODING(0xffffffff, 0xd503207f)
-#define A64_ERET	 ENCODING(0xffffffff, 0xd69f03e0)
-#define A64_MRS_OR_MSR	 ENCODING(0xffd00000, 0xd5100000)
-#define A64_TLBI	 ENCODING(0xfff8f000, 0xd5088000)
-#define A64_UNPRIVILEGED ENCODING(0x3f200c00, 0x38000800) /* LDTR and STTR */
+#define A64_SVC		    ENCODING(0xffe0001f, 0xd4000001)
+#define A64_HVC		    ENCODING(0xffe0001f, 0xd4000002)
+#define A64_SMC		    ENCODING(0xffe0001f, 0xd4000003)
+#define A64_YIELD	    ENCODING(0xffffffff, 0xd503203f)
+#define A64_WFE		    ENCODING(0xffffffff, 0xd503205f)
+#define A64_WFI		    ENCODING(0xffffffff, 0xd503207f)
+#define A64_ERET	    ENCODING(0xffffffff, 0xd69f03e0)
+#define A64_MRS_OR_MSR	    ENCODING(0xffd00000, 0xd5100000)
+#define A64_TLBI	    ENCODING(0xfff8f000, 0xd5088000)
+#define A64_TLBI_BY_ADDRESS ENCODING(0xfffffb20, 0xd5088320)
+#define A64_UNPRIVILEGED    ENCODING(0x3f200c00, 0x38000800) /* LDTR and STTR */
 
 /* The T32 decoder gives these as their A32 twins, with the condition "always". */
 #define A32_SVC		 ENCODING(0x0f000000, 0x0f000000)

@@ -11,7 +11,7 @@ bool riscv_soft_translate(struct soft *soft, uint64_t address, enum soft_access 
 
 	if (!riscv_translate(&soft->machine->memory, riscv_hart(soft->cpu)->satp, address, &walk))
 		return false;
-	*mapping = (struct soft_mapping){ walk.physical, true, true };
+	*mapping = (struct soft_mapping){ walk.physical, .writable = true, .executable = true };
 	if (!walk.flags)
 		return true;
 

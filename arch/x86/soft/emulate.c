@@ -60,14 +60,18 @@ void x86_soft_decode(const struct soft *soft, const uint8_t *code, size_t size, 
 
 void x86_soft_after_system(struct soft *soft, uint32_t operation)
 {
-	switch ((union x86_note){ operation }.operation) {
+	const union x86_note note = { operation };
+
+	switch (note.operation) {
 	case X86_OP_IRET:
 		x86_cpu(soft->cpu)->nmi_blocked = false;
 		soft->pending[VPMU_EVENT_EXCEPTION_RETURNS]++;
 		break;
 	case X86_OP_INVLPG:
-		/* Unicorn holds a large page as many small ones, and has dropped only one. */
-		soft_tlb_flush(soft);
+		if (note.operand == X86_NO_REGISTER)
+			soft_tlb_flush(soft);
+		else
+			soft_tlb_page_flushed(soft, x86_regs(soft)->gprs[note.operand]);
 		break;
 	default:
 		break;

@@ -60,6 +60,7 @@ static bool translate(struct soft *soft, uint64_t address, enum soft_access acce
 		.physical = walk.physical,
 		.writable = may_write(soft, &walk, user) && (!leaf || *leaf & PTE_DIRTY),
 		.executable = walk.executable,
+		.page_shift = walk.page_shift,
 	};
 	return true;
 }

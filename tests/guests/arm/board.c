@@ -62,6 +62,9 @@ static void test_large_granules(void)
 {
 	static _Alignas(LARGEST_PAGE) uint8_t page[LARGEST_PAGE];
 
+	start_paging(true);
+	map_block(RAM + 0x400000)[PAGE_SIZE] = 1;
+	check_equal(map_block(RAM + 0x600000)[PAGE_SIZE], 0, "TLBI drops all of a block");
 	for (unsigned int bits = 14; bits <= 16; bits += 2) {
 		const uintptr_t last_word = BIT(bits) - 4;
 

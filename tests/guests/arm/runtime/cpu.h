@@ -140,6 +140,9 @@ enum page_rights {
 void start_paging(bool long_descriptors);
 void map_page(uintptr_t address, const void *page, enum page_rights rights);
 
+/* AArch64: maps 2 MiB after the window, and invalidates only its first address. */
+volatile uint8_t *map_block(uintptr_t block);
+
 /* AArch64 with 16K or 64K pages, for EL1 only. The window's second page is mapped, and no other. */
 #define LARGEST_PAGE 0x10000
 void start_large_paging(unsigned int granule_bits, const void *window_page);

@@ -75,6 +75,15 @@ static void use_short_descriptors(void)
 }
 
 #ifdef __aarch64__
+volatile uint8_t *map_block(uintptr_t block)
+{
+	const uintptr_t address = WINDOW + 2 * MIB;
+
+	middle[1] = block | LONG_BLOCK;
+	asm volatile("dsb sy; tlbi vae1, %0; dsb sy; isb" : : "r"(address / PAGE_SIZE) : "memory");
+	return (volatile uint8_t *)address;
+}
+
 /* With 32-bit addresses, both large granules start at level 2. */
 void start_large_paging(unsigned int granule_bits, const void *window_page)
 {

@@ -138,6 +138,18 @@ static void test(const char *how, uint64_t (*rewrite_and_run)(void))
 	check_equal(count_stale_runs(how, rewrite_and_run), 0, "%s: the new code runs", how);
 }
 
+/* The engine's TLB holds a large page in small pieces, and one INVLPG must drop them all. */
+static void move_large_page(void)
+{
+	volatile uint8_t *const first = (uint8_t *)0x400000, *const second = (uint8_t *)0x600000;
+
+	first[PAGE_SIZE] = 1;
+	second[PAGE_SIZE] = 2;
+	((volatile uint64_t *)page_directory())[2] = (uintptr_t)second | PTE_LARGE | PTE_ALL;
+	asm volatile("invlpg (%0)" : : "a"(first) : "memory");
+	check_equal(first[PAGE_SIZE], 2, "INVLPG drops all of a large page");
+}
+
 void guest_main(void)
 {
 	pmu_require();
@@ -156,4 +168,5 @@ void guest_main(void)
 	/* Without a serializing instruction, the manuals let the old bytes run here once more. */
 	count_stale_runs("by its own block, through another mapping", own_block);
 	check_between(result, ROUNDS - 1, ROUNDS, "and no older ones");
+	move_large_page();
 }
