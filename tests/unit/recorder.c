@@ -6,7 +6,7 @@
 
 #define CASES 150
 
-static const char *const models[] = { "intel", "amd", "armv8" };
+static const char *const models[] = { "intel", "amd", "armv8", "riscv" };
 
 static void keep_line(void *trace, const char *line, size_t length)
 {
