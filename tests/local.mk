@@ -82,7 +82,7 @@ EXTRA_DIST += $(system_tests) $(linux_guest_programs:=.c) \
 
 include tests/guests/local.mk
 
-# The tests that start no VM.
+# The tests that start no VM, and so need no guest built.
 .PHONY: check-unit
 check-unit:
-	$(MAKE) $(AM_MAKEFLAGS) check TESTS='$(filter-out tests/system/%,$(TESTS))'
+	$(MAKE) $(AM_MAKEFLAGS) check check_DATA= TESTS='$(filter-out tests/system/%,$(TESTS))'

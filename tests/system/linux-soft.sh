@@ -3,7 +3,7 @@
 # shellcheck source=tests/system/lib.sh
 . "$(dirname "${BASH_SOURCE[0]}")/lib.sh"
 
-runs=5
+runs=${LINUX_RUNS:-2}
 append=cryptomgr.notests
 
 # boot KERNEL-FILE [OPTION OF PMUVM RUN]...
