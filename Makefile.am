@@ -1,6 +1,6 @@
 # One non-recursive build. Each part lists its own files in a local.mk.
 ACLOCAL_AMFLAGS = -I m4
-AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir)
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir) $(X86_UAPI_CFLAGS)
 AM_CFLAGS = -std=gnu11 $(WARNING_CFLAGS) $(SANITIZER_CFLAGS)
 
 bin_PROGRAMS =

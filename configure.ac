@@ -65,6 +65,29 @@ AS_IF([test "$with_libvirt" != no], [PKG_CHECK_MODULES([LIBVIRT], [libvirt >= 1.
 	with_libvirt=no])])
 AM_CONDITIONAL([HAVE_LIBVIRT], [test "$with_libvirt" != no])
 
+# Any other host still runs x86 guests on the soft engine. For that it borrows the few x86 UAPI
+# headers that describe the guest, and needs a compiler for the fuzzer's guest.
+AM_CONDITIONAL([X86_HOST], [test "$host_cpu" = x86_64])
+AC_ARG_VAR([X86_GUEST_CC], [C compiler for bare-metal x86-64 guests])
+AC_ARG_VAR([X86_GUEST_OBJCOPY], [objcopy for them])
+AC_ARG_VAR([X86_HEADERS], [on other hosts than x86-64, the folder with x86's asm/bootparam.h])
+AS_IF([test "$host_cpu" = x86_64], [
+	: "${X86_GUEST_CC:=$CC}" "${X86_GUEST_OBJCOPY:=$OBJCOPY}"], [
+	AC_CHECK_PROGS([X86_GUEST_CC], [x86_64-linux-gnu-gcc])
+	AC_CHECK_PROGS([X86_GUEST_OBJCOPY], [x86_64-linux-gnu-objcopy])
+	AS_IF([test -z "$X86_GUEST_CC" || test -z "$X86_GUEST_OBJCOPY"],
+	      [AC_MSG_ERROR([an x86-64 compiler is missing (Debian: gcc-x86-64-linux-gnu)])])
+	for folder in /usr/x86_64-linux-gnu/include /usr/include/x86_64-linux-gnu; do
+		AS_IF([test -f $folder/asm/bootparam.h], [: "${X86_HEADERS:=$folder}"])
+	done
+	AS_IF([test ! -f "$X86_HEADERS/asm/bootparam.h"],
+	      [AC_MSG_ERROR([x86's UAPI headers are missing (Debian: linux-libc-dev-amd64-cross); or set X86_HEADERS])])
+	for header in bootparam.h e820.h ist.h kvm_para.h processor-flags.h setup_data.h; do
+		AS_IF([test -f "$X86_HEADERS/asm/$header"],
+		      [AC_CONFIG_LINKS([x86-uapi/asm/$header:$X86_HEADERS/asm/$header])])
+	done
+	AC_SUBST([X86_UAPI_CFLAGS], ["-isystem x86-uapi"])])
+
 AC_CHECK_PROG([IASL], [iasl], [iasl])
 AS_IF([test -z "$IASL"], [AC_MSG_ERROR([iasl is missing (Debian: acpica-tools)])])
 

@@ -103,7 +103,8 @@ static bool use_kvm(const struct host_wishes *wishes, bool only_if_fast,
 	struct kvm_abilities abilities;
 
 	if (!config->board->kvm)
-		return fail(error, "KVM cannot trap the PMU of %s guests; use --engine soft",
+		return fail(error,
+			    "KVM cannot trap the PMU of %s guests on this host; use --engine soft",
 			    config->board->name);
 	if (!config->board->kvm->self_test(wishes->rdpmc, &abilities, error))
 		return false;

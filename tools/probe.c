@@ -13,7 +13,11 @@ static json_t *probe_kvm(void)
 {
 	g_autoptr(GError) error = NULL;
 	struct kvm_abilities abilities = { 0 };
-	const bool usable = x86_board.kvm->self_test(RDPMC_AUTO, &abilities, &error);
+	const bool usable =
+		x86_board.kvm ?
+			x86_board.kvm->self_test(RDPMC_AUTO, &abilities, &error) :
+			fail(&error,
+			     "it needs an x86-64 host; elsewhere KVM hides the PMU's registers from the VMM");
 	g_autoptr(GError) why_no_lbr = NULL;
 	const bool has_lbr = usable && x86_board.kvm->self_test_branches(&why_no_lbr);
 	const bool catches_rdpmc = abilities.rdpmc != RDPMC_AUTO;

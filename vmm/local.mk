@@ -23,20 +23,6 @@ libvmm_la_SOURCES = \
 	arch/x86/decode.c arch/x86/decode.h \
 	arch/x86/descriptor.h \
 	arch/x86/dsdt_blob.S \
-	arch/x86/kvm/branches.c \
-	arch/x86/kvm/debug.c arch/x86/kvm/debug.h \
-	arch/x86/kvm/exits.c \
-	arch/x86/kvm/foresee.c arch/x86/kvm/foresee.h \
-	arch/x86/kvm/kvm.h \
-	arch/x86/kvm/rdpmc.h \
-	arch/x86/kvm/rdpmc_catch.c \
-	arch/x86/kvm/rdpmc_emulate.c \
-	arch/x86/kvm/registers.c \
-	arch/x86/kvm/self_test.c arch/x86/kvm/self_test.h \
-	arch/x86/kvm/self_test_guest.S \
-	arch/x86/kvm/setup.c \
-	arch/x86/kvm/state.c \
-	arch/x86/kvm/view.c \
 	arch/x86/layout.h \
 	arch/x86/multiboot.h \
 	arch/x86/paging.c arch/x86/paging.h \
@@ -84,6 +70,24 @@ libvmm_la_SOURCES = \
 	vmm/terminal.c vmm/terminal.h \
 	vmm/virt_board.c vmm/virt_board.h \
 	vmm/wiring.c
+
+if X86_HOST
+libvmm_la_SOURCES += \
+	arch/x86/kvm/branches.c \
+	arch/x86/kvm/debug.c arch/x86/kvm/debug.h \
+	arch/x86/kvm/exits.c \
+	arch/x86/kvm/foresee.c arch/x86/kvm/foresee.h \
+	arch/x86/kvm/kvm.h \
+	arch/x86/kvm/rdpmc.h \
+	arch/x86/kvm/rdpmc_catch.c \
+	arch/x86/kvm/rdpmc_emulate.c \
+	arch/x86/kvm/registers.c \
+	arch/x86/kvm/self_test.c arch/x86/kvm/self_test.h \
+	arch/x86/kvm/self_test_guest.S \
+	arch/x86/kvm/setup.c \
+	arch/x86/kvm/state.c \
+	arch/x86/kvm/view.c
+endif
 
 if HAVE_UNICORN
 libvmm_la_SOURCES += \

@@ -3,8 +3,8 @@
 
 #include "arch/x86/acpi.h"
 #include "arch/x86/boot.h"
-#include "arch/x86/kvm/kvm.h"
 #include "arch/x86/layout.h"
+#include "arch/x86/profile.h"
 #include "arch/x86/soft/cpu.h"
 #include "config.h"
 #include "devices/acpi_pm.h"
@@ -14,6 +14,10 @@
 #include "devices/uart16550.h"
 #include "vmm/attach.h"
 #include "vmm/console.h"
+
+#ifdef __x86_64__
+#include "arch/x86/kvm/kvm.h"
+#endif
 
 #define KEYBOARD_PULSE_RESET 0xfe
 #define XAPIC_MAX_CPUS	     254
@@ -72,7 +76,9 @@ const struct board x86_board = {
 	.create = create,
 	.load = load,
 	.profile = &x86_profile_arch,
+#ifdef __x86_64__
 	.kvm = &x86_kvm_arch,
+#endif
 #ifdef HAVE_UNICORN
 	.soft = &x86_soft_arch,
 #endif

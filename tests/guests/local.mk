@@ -4,9 +4,8 @@ GUEST_CFLAGS = -std=gnu11 -O2 -g $(WARNING_CFLAGS) -I$(top_srcdir) -ffreestandin
 GUEST_RUNTIME = tests/guests/runtime/check.c tests/guests/runtime/print.c
 GUEST_INCLUDES = tests/guests/runtime/guest.h
 
-X86_GUEST_CC = $(CC)
-X86_GUEST_OBJCOPY = objcopy
-X86_GUEST_CFLAGS = $(GUEST_CFLAGS) -mno-red-zone -mgeneral-regs-only -fcf-protection=none
+X86_GUEST_CFLAGS = $(GUEST_CFLAGS) $(X86_UAPI_CFLAGS) -mno-red-zone -mgeneral-regs-only \
+	-fcf-protection=none
 X86_GUEST_SCRIPT = tests/guests/x86/runtime/guest.ld
 X86_GUEST_RUNTIME = $(GUEST_RUNTIME) \
 	tests/guests/x86/runtime/apic.c \
