@@ -81,7 +81,7 @@ struct code_cache {
 	struct ram_page *pages;
 	uint64_t ram_offset; /* from a guest's physical address to Unicorn's */
 	uint16_t tlb_epoch;
-	uint32_t fills, fills_before_growth;
+	uint64_t fills, extra_growth_fills, grown_at;
 	uint64_t alias_target; /* what every fetch maps to, while `aliasing` */
 	bool aliasing;
 	/* By virtual address: where Unicorn's TLB may hold a piece of a large page. */

@@ -78,13 +78,13 @@ struct soft {
 
 	/* events.c */
 	int32_t granted; /* what `left` was when events were last settled */
-	uint64_t
-		pending[VPMU_EVENT_COUNT]; /* not yet settled, beyond what `left` and `tally` say */
+	enum vpmu_mode mode;
+	/* Not yet settled, beyond what `left` and `tally` say. */
+	uint64_t pending[VPMU_EVENT_COUNT];
 	uint64_t selected;
 	uint64_t watched; /* selected events that need a look at each block */
 	bool records_branches;
 	uint64_t last_branch_at;
-	enum vpmu_mode mode;
 	uint64_t clock; /* when events were last settled */
 	uc_hook cache_hook;
 	uint64_t cache_used_at;

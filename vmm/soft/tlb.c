@@ -7,8 +7,8 @@
 /* A page whose code is overwritten this often through an executable mapping counts as mixed. */
 #define REWRITES_BEFORE_MIXED 4
 
-#define FIRST_GROWTH_FILLS 4096
-#define LAST_GROWTH_FILLS  (1U << 24)
+#define FIRST_GROWTH_FILLS 2048
+#define GROWTH_PAUSE	   50000000 /* in cycles */
 
 /* A large page is noted by the 2 MiB that it lies in, or if it is larger by the 1 GiB. */
 #define LARGE_SHIFT 21
@@ -26,19 +26,26 @@ void soft_tlb_flush(struct soft *soft)
 	uc_ctl_flush_tlb(soft->uc);
 	code->tlb_epoch++;
 	code->fills = 0;
-	code->fills_before_growth = FIRST_GROWTH_FILLS;
+	if (soft->clock != code->grown_at)
+		code->extra_growth_fills = 0;
 	memset(code->large_pages, 0, sizeof(code->large_pages));
 }
 
-/* Unicorn doubles a TLB that is nearly full, but only at a flush. A busy program brings none. */
+/*
+ * Unicorn doubles a TLB that is nearly full, but only at a flush. A busy program brings none.
+ * Each flush in a row waits for more fills, so that refilling a large TLB does not cause the next.
+ */
 static void let_tlb_grow(struct soft *soft)
 {
-	const uint32_t limit = soft->code.fills_before_growth;
+	struct code_cache *code = &soft->code;
 
-	if (++soft->code.fills < limit)
+	if (soft->clock - code->grown_at > GROWTH_PAUSE)
+		code->extra_growth_fills = 0;
+	if (++code->fills < FIRST_GROWTH_FILLS + code->extra_growth_fills)
 		return;
+	code->extra_growth_fills += code->fills / 2;
+	code->grown_at = soft->clock;
 	soft_tlb_flush(soft);
-	soft->code.fills_before_growth = MIN(2 * limit, LAST_GROWTH_FILLS);
 }
 
 /* Only 48 bits count, since an Arm guest may give the rest as a tag or leave them out. */
