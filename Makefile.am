@@ -12,6 +12,13 @@ TESTS =
 CLEANFILES =
 EXTRA_DIST = LICENSE
 
+# For another build with the same Unicorn.
+if STATIC_UNICORN
+unicorn_option = --with-unicorn=$(UNICORN_ARCHIVE:/lib/libunicorn.a=)
+else
+unicorn_option = $(if $(UNICORN_LIBS),,--without-unicorn)
+endif
+
 include vpmu/local.mk
 include vmm/local.mk
 include tests/unit/local.mk
@@ -25,3 +32,4 @@ include tests/trace.mk
 include tools/fuzz/targets/local.mk
 include tools/fuzz/guest/local.mk
 include tools/libvirt/local.mk
+include package.mk

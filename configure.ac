@@ -10,6 +10,7 @@ AC_PROG_CC
 AM_PROG_AS
 AM_PROG_AR
 LT_INIT
+AM_CONDITIONAL([CROSS_COMPILING], [test "$cross_compiling" = yes])
 
 PKG_CHECK_MODULES([GLIB], [glib-2.0 >= 2.72])
 PKG_CHECK_MODULES([JANSSON], [jansson])
@@ -39,17 +40,27 @@ AC_ARG_WITH([unicorn],
 	    [AS_HELP_STRING([--with-unicorn=PREFIX],
 			    [link PREFIX/lib/libunicorn.a for the soft engine, not the system's Unicorn])
 AS_HELP_STRING([--without-unicorn], [build for KVM only])], [], [with_unicorn=auto])
+# IF_UNICORN_WORKS(THEN, ELSE). Linux crashes on 2.1.1, and the pkg-config file of 2.1.2 says 2.1.1.
+AC_DEFUN([IF_UNICORN_WORKS], [
+	saved_CPPFLAGS=$CPPFLAGS
+	CPPFLAGS="$CPPFLAGS $UNICORN_CFLAGS"
+	AC_COMPILE_IFELSE([AC_LANG_PROGRAM([[#include <unicorn/unicorn.h>]],
+		[[_Static_assert(UC_API_MAJOR * 10000 + UC_API_MINOR * 100 + UC_API_PATCH >= 20102, "");]])],
+		[$1], [$2])
+	CPPFLAGS=$saved_CPPFLAGS])
 AS_CASE([$with_unicorn],
 	[no], [],
-	[auto|yes], [PKG_CHECK_MODULES([UNICORN], [unicorn >= 2.1], [with_unicorn=system], [
-		AS_IF([test "$with_unicorn" = yes], [AC_MSG_ERROR([Unicorn 2.1 or later is missing])])
-		AC_MSG_WARN([Unicorn 2.1 or later is missing, so there will be no soft engine; tools/quickstart gets it])
-		with_unicorn=no])],
+	[auto|yes], [PKG_CHECK_MODULES([UNICORN], [unicorn >= 2.1], [IF_UNICORN_WORKS([with_unicorn=system])], [:])
+		AS_IF([test "$with_unicorn" = yes], [AC_MSG_ERROR([Unicorn 2.1.2 or later is missing])],
+		      [test "$with_unicorn" = auto], [
+			AC_MSG_WARN([Unicorn 2.1.2 or later is missing, so there will be no soft engine; tools/quickstart gets it])
+			with_unicorn=no UNICORN_CFLAGS= UNICORN_LIBS=])],
 	[UNICORN_ARCHIVE=$with_unicorn/lib/libunicorn.a
 	 UNICORN_CFLAGS="-isystem $with_unicorn/include"
 	 # A newer assembler marks a PUSH of a GOT entry as relaxable, and ld 2.40 turns it into a CALL.
 	 UNICORN_LIBS="unicorn-sealed.o -Wl,--no-relax,--gc-sections -lm"
-	 AS_IF([test ! -f "$UNICORN_ARCHIVE"], [AC_MSG_ERROR([$UNICORN_ARCHIVE is missing])])])
+	 AS_IF([test ! -f "$UNICORN_ARCHIVE"], [AC_MSG_ERROR([$UNICORN_ARCHIVE is missing])])
+	 IF_UNICORN_WORKS([], [AC_MSG_WARN([this Unicorn is older than 2.1.2, and cannot run Linux])])])
 AS_IF([test "$with_unicorn" != no], [AC_DEFINE([HAVE_UNICORN], [1], [Whether there is a soft engine.])])
 AM_CONDITIONAL([HAVE_UNICORN], [test "$with_unicorn" != no])
 AM_CONDITIONAL([STATIC_UNICORN], [test -n "$UNICORN_ARCHIVE"])

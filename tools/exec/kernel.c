@@ -58,7 +58,7 @@ static char *find_fetcher(GError **error)
 {
 	g_autofree char *program = g_file_read_link("/proc/self/exe", NULL);
 	g_autofree char *folder = g_path_get_dirname(program ?: "/");
-	g_autofree char *built = g_build_filename(folder, TOP_SRCDIR, "tools", NULL);
+	g_autofree char *built = g_canonicalize_filename(TOP_SRCDIR "/tools", folder);
 	g_autofree char *installed = g_build_filename(folder, "../libexec/pmuvm", NULL);
 	const char *const places[] = { installed, built, PKGLIBEXECDIR };
 

@@ -32,16 +32,10 @@ fuzzers/%: $(targets)/%.c $(targets)/target.c libvmm.la libvpmu-core.la
 		$(libvmm_la_CPPFLAGS) $(AM_CFLAGS) $(CFLAGS) $(fuzz_flags) -fsanitize=fuzzer -o $@ \
 		$(filter %.c,$^) $(VMM_LIBS)
 
-if STATIC_UNICORN
-fuzz_unicorn = --with-unicorn=$(UNICORN_ARCHIVE:/lib/libunicorn.a=)
-else
-fuzz_unicorn = $(if $(UNICORN_LIBS),,--without-unicorn)
-endif
-
 fuzz_build = fuzz-$(notdir $(lastword $(FUZZ_CC)))
 $(fuzz_build)/Makefile:
 	$(MKDIR_P) $(@D) && cd $(@D) && $(abs_top_srcdir)/configure --quiet --enable-sanitizers \
-		--disable-shared $(fuzz_unicorn) CC='$(FUZZ_CC)' \
+		--disable-shared $(unicorn_option) CC='$(FUZZ_CC)' \
 		CFLAGS='-w -O1 -gline-tables-only -fsanitize=fuzzer-no-link'
 
 .PHONY: fuzz fuzz-build
