@@ -234,8 +234,13 @@ static bool create_files(struct perf_writer *writer, GError **error)
 		return fail_to_write(writer->path, errno, error);
 	if (!write_attributes(writer))
 		return fail_to_write(writer->path, writer->failure, error);
-	return !text || !g_file_test(writer->path, G_FILE_TEST_IS_REGULAR) ||
-	       g_file_set_contents_full(symbols_path, text->str, (gssize)text->len,
+	if (!g_file_test(writer->path, G_FILE_TEST_IS_REGULAR))
+		return true;
+	/* The symbols of a recording that was removed would give this one false names. */
+	if (!text)
+		return unlink(symbols_path) == 0 || errno == ENOENT || errno == ENAMETOOLONG ||
+		       fail_to_write(symbols_path, errno, error);
+	return g_file_set_contents_full(symbols_path, text->str, (gssize)text->len,
 					G_FILE_SET_CONTENTS_NONE, 0600, error);
 }
 

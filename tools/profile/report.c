@@ -97,7 +97,7 @@ static void add_stack(struct report *report)
 	stacks_add(&report->stacks, names, count, sample->weight);
 }
 
-/* The events that are shown, a bit for each. Only samples of different events can be mixed. */
+/* The events that are shown, a bit for each. Only a listing of samples can mix events. */
 static bool choose_events(const struct report *report, uint64_t *shown, GError **error)
 {
 	const struct perf_reader *reader = &report->reader;
@@ -141,18 +141,30 @@ static void print_stacks(const struct report *report, const char *event)
 	}
 }
 
+/* A recording may be gigabytes long, so it is mapped and not read. */
+static GMappedFile *map_recording(const char *path, GError **error)
+{
+	if (g_file_test(path, G_FILE_TEST_EXISTS) && !g_file_test(path, G_FILE_TEST_IS_REGULAR)) {
+		(void)fail(error, "%s is not a regular file; give -i one from `pmuvm record`",
+			   path);
+		return NULL;
+	}
+
+	GMappedFile *file = g_mapped_file_new(path, FALSE, error);
+
+	if (!file)
+		g_prefix_error(error, "name a recording with -i: ");
+	return file;
+}
+
 static void show(struct report *report, GError **error)
 {
-	g_autoptr(GMappedFile) file = g_mapped_file_new(report->path, FALSE, error);
+	g_autoptr(GMappedFile) file = map_recording(report->path, error);
 	struct perf_reader *reader = &report->reader;
 	uint64_t shown;
 
-	if (!file) {
-		g_prefix_error(error, "name a recording with -i: ");
-		return;
-	}
-	if (!perf_reader_start(reader, report->path, g_mapped_file_get_contents(file),
-			       g_mapped_file_get_length(file), error))
+	if (!file || !perf_reader_start(reader, report->path, g_mapped_file_get_contents(file),
+					g_mapped_file_get_length(file), error))
 		return;
 
 	bool more = perf_reader_next(reader, error);
@@ -165,7 +177,7 @@ static void show(struct report *report, GError **error)
 	print_stacks(report, reader->event_names[__builtin_ctzll(shown)]);
 	if (reader->lost)
 		g_message("%" PRIu64 " samples were lost while recording", reader->lost);
-	if (!*error && fflush(stdout) != 0)
+	if (!*error && (fflush(stdout) != 0 || ferror(stdout)))
 		(void)fail(error, "cannot write the report (%s)", g_strerror(errno));
 }
 
