@@ -4,7 +4,6 @@
 enum opcode {
 	OP_LOAD = 0x03,
 	OP_LOAD_FP = 0x07,
-	OP_MISC_MEM = 0x0f,
 	OP_IMM = 0x13,
 	OP_STORE = 0x23,
 	OP_STORE_FP = 0x27,

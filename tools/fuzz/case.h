@@ -51,9 +51,6 @@ bool fuzz_generate(struct fuzz_case *test, const struct fuzz_recipe *recipe, uin
 bool fuzz_decode(struct fuzz_case *test, const struct fuzz_recipe *recipe, const uint8_t *bytes,
 		 size_t size, struct vpmu_error *error);
 
-/* Runs the case as `pmuvm replay` would, and sets each answer to the model's. */
-void fuzz_fill_answers(struct fuzz_case *test);
-
 /* Does the case still show the finding? Its answers are stale, and the predicate may set them. */
 typedef bool fuzz_predicate(struct fuzz_case *test, void *context);
 

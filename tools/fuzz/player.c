@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: MIT */
 /* Runs a case's operations on a model. */
-#include <stdlib.h>
-
 #include "tools/fuzz/case.h"
 
 #define MAX_STATE_SIZE 8192
@@ -99,15 +97,4 @@ struct fuzz_answer fuzz_play(struct fuzz_player *player, const struct fuzz_op *o
 		break;
 	}
 	return answer;
-}
-
-void fuzz_fill_answers(struct fuzz_case *test)
-{
-	struct fuzz_player player;
-
-	if (!fuzz_player_open(&player, test->spec, NULL))
-		abort(); /* the specification has made a PMU before */
-	for (size_t i = 0; i < test->length; i++)
-		test->ops[i].answer = fuzz_play(&player, &test->ops[i]);
-	fuzz_player_close(&player);
 }
