@@ -85,9 +85,21 @@ check_resume() {
 	save_and_quit "$name.snapshot"
 	check "$name: quit exits 0" exited 0
 	check "$name: the PMU was reset with the guest" test "$(grep -c 'boot: clear' "$out")" = 2
-	run "$pmuvm" run --timeout 100 --restore "$work/$name.snapshot" <<<g
-	check "$name: the restored guest goes on" exited 0
-	check "$name: and it was not booted again" never_printed waiting
+	check "$name: the restored guest goes on" resumes "$work/$name.snapshot"
+}
+
+# check_restore GUEST-FILE [DEVICE OPTION]...: saves a guest that waits for the key g, and restores it.
+check_restore() {
+	start_vm --engine soft --kernel "$@" --memory 8M --cpus 2
+	wait_for grep -q waiting "$work/console"
+	save_and_quit snapshot
+	check "the restored guest finds its state" resumes "$work/snapshot" "${@:2}"
+}
+
+# resumes SNAPSHOT [DEVICE OPTION]...: such a guest goes on without a boot, and all its checks hold.
+resumes() {
+	run "$pmuvm" run --timeout 100 --restore "$@" <<<g
+	exited 0 && never_printed waiting && never_printed '^not ok' && grep -qx '1\.\.[1-9]' "$out"
 }
 
 # save_during SECTION EVENT COUNT: saves once the guest has begun it and counted that much more.

@@ -3,10 +3,7 @@
  */
 #include "tests/guests/x86/runtime/pmu.h"
 
-#define COM1_DATA	0x3f8
-#define COM1_STATUS	0x3fd
-#define COM1_DATA_READY 1
-#define MARK		0x1234567
+#define MARK 0x1234567
 
 void guest_main(void)
 {
@@ -20,12 +17,10 @@ void guest_main(void)
 	spin(100000);
 	before = counter_read(0);
 	print("# waiting\n");
-	while (!(inb(COM1_STATUS) & COM1_DATA_READY))
-		asm volatile("pause");
+	check_equal(console_get(), 'g', "the console works");
 
 	/* RDPMC comes first, so that no MSR access can have armed KVM's catch again. */
 	check(!try_rdpmc(0, &after).taken, "RDPMC works");
 	check(after > before, "the running counter went on");
 	check_equal(counter_read(1), MARK, "the stopped counter kept its value");
-	check_equal(inb(COM1_DATA), 'g', "the console works");
 }

@@ -4,6 +4,8 @@
 #include "tests/guests/x86/runtime/apic.h"
 
 #define PORT_SERIAL	0x3f8
+#define PORT_SERIAL_LSR 0x3fd
+#define LSR_DATA_READY	1
 #define PORT_DEBUG_EXIT 0xf4
 #define TSS_AVAILABLE	UINT64_C(0x89)
 
@@ -20,6 +22,13 @@ _Static_assert(offsetof(struct tss, rsp0) == TSS_RSP0_AT, "entry.S sets it");
 void console_put(char c)
 {
 	outb(PORT_SERIAL, c);
+}
+
+char console_get(void)
+{
+	while (!(inb(PORT_SERIAL_LSR) & LSR_DATA_READY))
+		relax();
+	return (char)inb(PORT_SERIAL);
 }
 
 uint64_t ticks(void)

@@ -118,6 +118,9 @@ struct fault try_rdpmc(uint32_t index, uint64_t *value);
 struct fault try_load_segment(uint16_t selector);
 extern const char load_segment_instruction[];
 
+/* Waits for a byte from the serial port. */
+char console_get(void);
+
 /* CPUs */
 
 struct tss {

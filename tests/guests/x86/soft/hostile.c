@@ -12,10 +12,6 @@
 #define EXCEPTIONS     32
 #define VECTOR_UD      6
 
-#define PORT_SERIAL	0x3f8
-#define PORT_SERIAL_LSR 0x3fd
-#define LSR_DATA_READY	1
-
 static _Alignas(PAGE_SIZE) uint8_t frame[PAGE_SIZE];
 
 static void jump_to(const volatile void *address)
@@ -217,9 +213,7 @@ static void on_exception(const struct trap_frame *trap)
 static void read_line(char *line, size_t size)
 {
 	for (size_t length = 0; length < size - 1; length++) {
-		while (!(inb(PORT_SERIAL_LSR) & LSR_DATA_READY))
-			;
-		const char c = (char)inb(PORT_SERIAL);
+		const char c = console_get();
 
 		if (c == '\n')
 			return;
