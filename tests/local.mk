@@ -15,7 +15,9 @@ system_tests = \
 	tests/system/kvm-unit-tests.test \
 	tests/system/command-line.test \
 	tests/system/terminal.test \
-	tests/system/rig.test
+	tests/system/rig.test \
+	tests/system/includes.test \
+	tests/system/manual.test
 TESTS += $(system_tests)
 
 # Programs that run in a guest take none of the host's flags: no sanitizers, no shared libraries.
