@@ -73,10 +73,6 @@ kernel_records_join() {
 		}'
 }
 
-log_is_clean() {
-	! section dmesg | grep -E 'unchecked MSR access|NMI received for unknown|Call Trace'
-}
-
 # check_lbr rig|soft LAPS SAMPLES
 check_lbr() {
 	boot_linux "$1" --append "laps=$2 samples=$3" --perf --program "$builddir/tests/system/guest/laps" \

@@ -64,11 +64,35 @@ run() {
 	"$@" >"$out" 2>"$err" || status=$?
 }
 
+# run_linux COMMAND...: like run, with no input, and without the carriage returns of Linux's console.
+run_linux() {
+	run "$@" </dev/null
+	sed -i 's/\r$//' "$out"
+}
+
 # exited STATUS: is that how the last run ended?
 exited() {
 	echo "exit status $status"
 	tail -n 15 "$out" "$err"
 	((status == $1))
+}
+
+# refused STATUS PATTERN...: did the last run end so, and print just one line, on stderr, with each?
+refused() {
+	local pattern
+	exited "$1" && [[ ! -s $out && $(wc -l <"$err") == 1 ]] || return
+	for pattern in "${@:2}"; do
+		grep -qiE -- "$pattern" "$err" || return
+	done
+}
+
+# eventually COMMAND...: until it succeeds, or for longer than the slowest host should need.
+eventually() {
+	local deadline=$((SECONDS + 200))
+	until "$@" >/dev/null 2>&1; do
+		((SECONDS < deadline)) || return
+		sleep 0.1
+	done
 }
 
 # matches PATTERN TEXT: the pattern is an extended regular expression.
@@ -129,11 +153,15 @@ boot_linux() {
 		arguments=(--rig "${arguments[@]}")
 	fi
 	[[ " $* " == *" -- "* ]] || arguments+=(--)
-	PMUVM=$pmuvm run "$srcdir/tools/guest-run" "${arguments[@]}" --engine "$engine" </dev/null
-	sed -i 's/\r$//' "$out"
+	PMUVM=$pmuvm run_linux "$srcdir/tools/guest-run" "${arguments[@]}" --engine "$engine"
 }
 
 # section NAME: what the guest printed between the line "== NAME" and the next such line.
 section() {
 	awk -v heading="== $1" '/^== / { inside = $0 == heading; next } inside' "$out"
+}
+
+# About the section "dmesg".
+log_is_clean() {
+	! section dmesg | grep -E 'WARNING: CPU|BUG:|unchecked MSR|NMI received for unknown|Dazed|Call [Tt]race'
 }

@@ -11,15 +11,6 @@ virsh() {
 	timeout 200 virsh --quiet --connect "$uri" "$@"
 }
 
-# eventually COMMAND...: until it succeeds, or for longer than the slowest host should need.
-eventually() {
-	local deadline=$((SECONDS + 200))
-	until "$@" >/dev/null 2>&1; do
-		((SECONDS < deadline)) || return
-		sleep 0.1
-	done
-}
-
 # Keeps only the QEMU driver, and the storage driver that virt-install needs, in a folder of the
 # test's. Ends the test if libvirt is missing.
 require_libvirt() {

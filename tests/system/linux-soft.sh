@@ -8,13 +8,8 @@ append=cryptomgr.notests
 
 # boot KERNEL-FILE [OPTION OF PMUVM RUN]...
 boot() {
-	run "$pmuvm" run --engine soft --kernel "$1" --initrd "$work/initramfs" \
-		--append "$append" --timeout 300 "${@:2}" </dev/null
-	sed -i 's/\r$//' "$out"
-}
-
-log_is_clean() {
-	! section dmesg | grep -E 'WARNING: CPU|BUG:|unchecked MSR|Dazed|Call [Tt]race'
+	run_linux "$pmuvm" run --engine soft --kernel "$1" --initrd "$work/initramfs" \
+		--append "$append" --timeout 300 "${@:2}"
 }
 
 # judge NAME CPUS: the last boot.

@@ -75,8 +75,7 @@ check_root_disk() {
 	check "after SIGKILL the journal replays" e2fsck -y -E journal_only killed.img
 	check "and all that was synced is there" has_copies killed.img synced-0 synced-1
 
-	run "${command[@]}" </dev/null
-	sed -i 's/\r$//' "$out"
+	run_linux "${command[@]}"
 	check "it boots again, and powers off" exited 0
 	check "with two processors" test "$(section processors)" = 2
 	check "fsck finds nothing" e2fsck -fn root.img

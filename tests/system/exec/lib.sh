@@ -34,12 +34,3 @@ says() {
 	tail -n 20 "$1"
 	grep -qE -- "$2" "$1"
 }
-
-# eventually COMMAND...
-eventually() {
-	local deadline=$((SECONDS + 120))
-	until "$@"; do
-		((SECONDS < deadline)) || return 1
-		sleep 0.1
-	done
-}
