@@ -5,7 +5,6 @@ fuzz_core_sources = \
 	tools/fuzz/dice.h \
 	tools/fuzz/generate.c \
 	tools/fuzz/generate-sbi.c tools/fuzz/generate-sbi.h \
-	tools/fuzz/host.c \
 	tools/fuzz/manual.c tools/fuzz/manual.h \
 	tools/fuzz/oracles.c tools/fuzz/oracles.h \
 	tools/fuzz/player.c \
@@ -15,6 +14,7 @@ fuzz_core_sources = \
 	tools/fuzz/reference/riscv.c \
 	tools/fuzz/reference/x86.c \
 	tools/fuzz/shrink.c \
+	tools/fuzz/simulated-host.c \
 	tools/fuzz/spec.c tools/fuzz/spec.h \
 	tools/fuzz/write.c
 

@@ -24,6 +24,7 @@ static double width_of(const struct canvas *canvas, const struct stack_node *nod
 	return (WIDTH - 2 * MARGIN) * (double)node->total / canvas->total;
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): a stack is at most CALL_CHAIN_MAX deep.
 static uint32_t count_rows(const struct canvas *canvas, const struct stack_node *node)
 {
 	uint32_t above = 0;
@@ -49,6 +50,7 @@ static uint32_t colour_of(const char *name)
 	       (40 + (hash >> 14 & 0x3f));
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): a stack is at most CALL_CHAIN_MAX deep.
 static void draw(const struct canvas *canvas, const struct stack_node *node, double x, uint32_t y)
 {
 	const double width = width_of(canvas, node);

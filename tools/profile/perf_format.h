@@ -8,6 +8,8 @@
 
 #include "tools/profile/events.h"
 
+#define PERF_DATA_DEFAULT_PATH "perf.data.guest"
+
 #define PERF_MAGIC UINT64_C(0x32454c4946524550) /* "PERFILE2" */
 
 #define HEADER_VERSION	    5

@@ -2,8 +2,8 @@
 /* Reads the perf.data files that pmuvm writes. Nothing in one is trusted. */
 #include <string.h>
 
-#include "tools/profile/perf_data.h"
 #include "tools/profile/perf_format.h"
+#include "tools/profile/perf_read.h"
 
 #define OPTIONAL_SAMPLE_TYPE \
 	(PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_RAW | PERF_SAMPLE_BRANCH_STACK | PERF_SAMPLE_REGS_INTR)

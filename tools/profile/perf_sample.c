@@ -2,8 +2,8 @@
 /* An event and its samples, as the kernel would give them to perf. */
 #include <string.h>
 
-#include "tools/profile/perf_data.h"
 #include "tools/profile/perf_format.h"
+#include "tools/profile/perf_write.h"
 
 /* Plus one, so that 0 is none. The others are raw events under libvpmu's numbers. */
 static const uint8_t generic_events[VPMU_EVENT_COUNT] = {
@@ -175,7 +175,7 @@ void perf_encode_sample(GByteArray *out, const struct profile_request *request,
 		put_raw_registers(out, request->registers, sample->registers);
 	if (request->branches)
 		put_branches(out, sample);
-	if (perf_register_mask(request->registers))
+	if (request->registers && perf_register_mask(request->registers))
 		put_perf_registers(out, request->registers, sample->registers);
 	record.header.size = (uint16_t)(out->len - start);
 	memcpy(out->data + start, &record.header, sizeof(record.header));

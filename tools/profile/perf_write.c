@@ -9,8 +9,8 @@
 #include <unistd.h>
 
 #include "config.h"
-#include "tools/profile/perf_data.h"
 #include "tools/profile/perf_format.h"
+#include "tools/profile/perf_write.h"
 
 #define MAX_SIZE    (4 * GIB)
 #define BUFFER_SIZE (256 * KIB)

@@ -6,7 +6,8 @@
 #include "arch/boards.h"
 #include "tools/commands.h"
 #include "tools/launch.h"
-#include "tools/profile/perf_data.h"
+#include "tools/profile/perf_format.h"
+#include "tools/profile/perf_write.h"
 #include "tools/profile/registers.h"
 #include "vmm/kvm/kvm.h"
 

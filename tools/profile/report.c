@@ -5,8 +5,10 @@
 #include <string.h>
 
 #include "tools/commands.h"
-#include "tools/profile/perf_data.h"
+#include "tools/profile/perf_format.h"
+#include "tools/profile/perf_read.h"
 #include "tools/profile/stacks.h"
+#include "tools/profile/symbols.h"
 
 enum format {
 	FORMAT_FUNCTIONS,

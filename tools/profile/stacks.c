@@ -42,6 +42,7 @@ void stacks_clear(struct stack_node *root)
 	g_clear_pointer(&root->callees, g_tree_unref);
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): a stack is at most CALL_CHAIN_MAX deep.
 static void add_own_weights(const struct stack_node *node, struct stack_node *flat)
 {
 	if (node->self)
@@ -77,6 +78,7 @@ void stacks_print_functions(const struct stack_node *root, FILE *out)
 	stacks_clear(&flat);
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): a stack is at most CALL_CHAIN_MAX deep.
 static void print_callees(const struct stack_node *node, GString *path, FILE *out)
 {
 	const size_t length = path->len;

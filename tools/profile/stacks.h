@@ -25,8 +25,8 @@ void stacks_print_folded(const struct stack_node *root, FILE *out);
 /* flame.c */
 void stacks_print_flame_graph(const struct stack_node *root, const char *title, FILE *out);
 
-#define for_each_callee(at, node)                                                             \
-	for (GTreeNode *at = (node)->callees ? g_tree_node_first((node)->callees) : NULL; at; \
-	     at = g_tree_node_next(at))
+#define for_each_callee(at, node)                                                                \
+	for (GTreeNode * (at) = (node)->callees ? g_tree_node_first((node)->callees) : NULL; at; \
+	     (at) = g_tree_node_next(at))
 
 #endif

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /* An input is what `pmuvm report` reads: a perf.data file, or else a file of symbols. */
 #include "tools/fuzz/targets/target.h"
-#include "tools/profile/perf_data.h"
+#include "tools/profile/perf_read.h"
+#include "tools/profile/symbols.h"
 
 static void read_symbols(const uint8_t *data, size_t size)
 {
