@@ -18,6 +18,16 @@
 
 void guest_main(void);
 
+static inline volatile uint8_t *byte_at(uintptr_t address)
+{
+	return (volatile uint8_t *)address;
+}
+
+static inline volatile uint32_t *word_at(uintptr_t address)
+{
+	return (volatile uint32_t *)address;
+}
+
 /* The formats are %s, %u and %x, the last two also with l or ll, for 64 bits. */
 void print(const char *format, ...) PRINTF(1);
 void vprint(const char *format, va_list arguments);

@@ -78,11 +78,6 @@
 #define PAGE_SIZE 4096
 #define WINDOW	  0x80000000U /* the pages that map_page() sets */
 
-static inline volatile uint32_t *word_at(uintptr_t address)
-{
-	return (volatile uint32_t *)address;
-}
-
 static inline void count_from(uint32_t counter, uint32_t type, uintptr_t value)
 {
 	set(PMSELR, counter);

@@ -80,14 +80,4 @@ void start_paging(void);
 volatile uint64_t *map_page(uintptr_t physical, uint64_t permissions);
 volatile uint64_t *map_superpage(uintptr_t physical, uint64_t permissions);
 
-static inline volatile uint8_t *byte_at(uintptr_t address)
-{
-	return (volatile uint8_t *)address;
-}
-
-static inline volatile uint32_t *word_at(uintptr_t address)
-{
-	return (volatile uint32_t *)address;
-}
-
 #endif
