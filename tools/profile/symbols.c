@@ -96,8 +96,10 @@ static bool parse_text(struct symbols *symbols, const struct image *file, GError
 	g_autofree char *text = g_strndup((const char *)file->data ?: "", file->size);
 	char *rest = text + (g_str_has_prefix(text, UTF8_BOM) ? strlen(UTF8_BOM) : 0);
 
+	const char *line_end = strchr(rest, '\n') ? "\n" : "\r";
+
 	for (uint32_t number = 1; rest; number++)
-		if (!parse_line(symbols, strsep(&rest, "\n")))
+		if (!parse_line(symbols, strsep(&rest, line_end)))
 			return fail(
 				error,
 				"line %u of %s is not ADDRESS TYPE NAME; give a vmlinux, System.map or kallsyms file",
