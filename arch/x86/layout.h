@@ -30,11 +30,10 @@
 
 #define RESET_CONTROL_CPU 0x04
 
-#define IRQ_COM1    4
-#define IRQ_SCI	    9
-#define IRQ_PCI	    16
-#define PCI_LINES   8
-#define IOAPIC_PINS 24
+#define IRQ_COM1  4
+#define IRQ_SCI	  9
+#define IRQ_PCI	  16
+#define PCI_LINES 8
 
 /* Linux's boot protocol fixes these. */
 #define BOOT_CS 0x10

@@ -8,6 +8,7 @@
 #include "arch/x86/cpuid.h"
 #include "arch/x86/kvm/kvm.h"
 #include "arch/x86/layout.h"
+#include "devices/ioapic.h"
 
 #define MAX_CPUID_ENTRIES 256
 #define MSRS_PER_FILTER	  0x2000
@@ -24,10 +25,10 @@
 static bool route_to_ioapic(const struct kvm_vm *vm, GError **error)
 {
 	g_autofree struct kvm_irq_routing *routing =
-		g_malloc0(sizeof(*routing) + IOAPIC_PINS * sizeof(routing->entries[0]));
+		g_malloc0(sizeof(*routing) + IOAPIC_INPUTS * sizeof(routing->entries[0]));
 
-	routing->nr = IOAPIC_PINS;
-	for (uint32_t pin = 0; pin < IOAPIC_PINS; pin++)
+	routing->nr = IOAPIC_INPUTS;
+	for (uint32_t pin = 0; pin < IOAPIC_INPUTS; pin++)
 		routing->entries[pin] = (struct kvm_irq_routing_entry){
 			.gsi = pin,
 			.type = KVM_IRQ_ROUTING_IRQCHIP,
