@@ -11,17 +11,23 @@
 #define INITRD_MAX_SIZE (3 * GIB)
 #define READ_BLOCK	(256 * KIB)
 
+#define IMAGE_MAGIC_OFFSET 56
+#define IMAGE_MAGIC_SIZE   4
+
+static struct archive *new_reader(void)
+{
+	struct archive *archive = archive_read_new();
+
+	archive_read_support_format_raw(archive);
+	archive_read_support_format_empty(archive);
+	return archive;
+}
+
 static bool read_stream(struct archive *archive, struct image *image, uint64_t max_size)
 {
 	struct archive_entry *entry;
 	uint64_t capacity = 0;
 	la_ssize_t got;
-
-	archive_read_support_format_raw(archive);
-	archive_read_support_format_empty(archive);
-	if (archive_read_open_filename(archive, image->name, READ_BLOCK) != ARCHIVE_OK)
-		return false;
-
 	const int status = archive_read_next_header(archive, &entry);
 
 	if (status != ARCHIVE_OK)
@@ -42,39 +48,107 @@ static bool read_stream(struct archive *archive, struct image *image, uint64_t m
 	return got == 0;
 }
 
-/* Takes the archive, which has the filters that suit this kind of file. */
-static struct image *read_file(struct archive *archive, const char *path, const char *kind,
-			       uint64_t max_size, GError **error)
+static bool fail_to_read(struct archive *archive, const char *path, const char *kind,
+			 GError **error)
 {
+	const int code = archive_errno(archive);
+	const bool from_host = code > 0 && code != EILSEQ && code != EFBIG;
+
+	return fail(error, "cannot read the %s %s (%s); give --%s a whole, readable file", kind,
+		    path,
+		    from_host			  ? g_strerror(code) :
+		    archive_error_string(archive) ?:
+						    "damaged",
+		    kind);
+}
+
+static struct image *read_file(const char *path, const char *kind, uint64_t max_size,
+			       GError **error)
+{
+	struct archive *archive = new_reader();
 	struct image *image = image_new(path, NULL, 0);
 
-	if (!read_stream(archive, image, max_size)) {
-		const int code = archive_errno(archive);
-		const bool from_host = code > 0 && code != EILSEQ && code != EFBIG;
-
-		(void)fail(error, "cannot read the %s %s (%s); give --%s a whole, readable file",
-			   kind, path,
-			   from_host			 ? g_strerror(code) :
-			   archive_error_string(archive) ?:
-							   "damaged",
-			   kind);
+	if (archive_read_open_filename(archive, path, READ_BLOCK) != ARCHIVE_OK ||
+	    !read_stream(archive, image, max_size)) {
+		(void)fail_to_read(archive, path, kind, error);
 		g_clear_pointer(&image, image_free);
 	}
 	archive_read_free(archive);
 	return image;
 }
 
-struct image *image_read_unpacked(const char *path, const char *option, GError **error)
+/* An arm64 or RISC-V Image starts with an instruction, which may look like any packer's magic. */
+static bool has_image_magic(const struct image *image)
 {
-	struct archive *archive = archive_read_new();
+	char magic[IMAGE_MAGIC_SIZE + 1] = { 0 };
 
+	return image_peek(image, IMAGE_MAGIC_OFFSET, magic, IMAGE_MAGIC_SIZE) &&
+	       (strcmp(magic, "ARM\x64") == 0 || strcmp(magic, "RSC\x05") == 0);
+}
+
+static int support_filters_with_magic(struct archive *archive)
+{
 	archive_read_support_filter_gzip(archive);
 	archive_read_support_filter_bzip2(archive);
-	archive_read_support_filter_lzma(archive);
 	archive_read_support_filter_xz(archive);
 	archive_read_support_filter_lz4(archive);
-	archive_read_support_filter_zstd(archive);
-	return read_file(archive, path, option, KERNEL_MAX_SIZE, error);
+	return archive_read_support_filter_zstd(archive);
+}
+
+/* The image stays as it is if no filter takes it, and also on failure. */
+static bool unpack(struct image *image, int (*support_filters)(struct archive *archive),
+		   const char *kind, GError **error)
+{
+	if (!image->size || has_image_magic(image))
+		return true;
+
+	struct archive *archive = new_reader();
+	struct image unpacked = { 0 };
+
+	support_filters(archive);
+
+	const bool whole =
+		archive_read_open_memory(archive, image->data, image->size) == ARCHIVE_OK &&
+		(archive_filter_code(archive, 0) == ARCHIVE_FILTER_NONE ||
+		 (read_stream(archive, &unpacked, KERNEL_MAX_SIZE) && unpacked.size));
+
+	if (!whole)
+		(void)fail_to_read(archive, image->name, kind, error);
+	archive_read_free(archive);
+	if (whole && unpacked.size) {
+		g_free(image->data);
+		image->data = g_steal_pointer(&unpacked.data);
+		image->size = unpacked.size;
+	}
+	g_free(unpacked.data);
+	return whole;
+}
+
+/* One layer, with no look at what comes out of it. */
+static int force_lzma(struct archive *archive)
+{
+	return archive_read_append_filter(archive, ARCHIVE_FILTER_LZMA);
+}
+
+/* This format has no magic. A file that does not start as most do is taken only if it unpacks. */
+static bool unpack_lzma(struct image *image, const char *kind, GError **error)
+{
+	static const uint8_t usual[] = { 0x5d, 0, 0 };
+
+	if (image->size >= sizeof(usual) && memcmp(image->data, usual, sizeof(usual)) == 0)
+		return unpack(image, force_lzma, kind, error);
+	unpack(image, archive_read_support_filter_lzma, kind, NULL);
+	return true;
+}
+
+struct image *image_read_unpacked(const char *path, const char *option, GError **error)
+{
+	struct image *image = read_file(path, option, KERNEL_MAX_SIZE, error);
+
+	if (image && (!unpack(image, support_filters_with_magic, option, error) ||
+		      !unpack_lzma(image, option, error)))
+		g_clear_pointer(&image, image_free);
+	return image;
 }
 
 struct image *image_read_kernel(const char *path, GError **error)
@@ -84,7 +158,7 @@ struct image *image_read_kernel(const char *path, GError **error)
 
 struct image *image_read_initrd(const char *path, GError **error)
 {
-	return read_file(archive_read_new(), path, "initrd", INITRD_MAX_SIZE, error);
+	return read_file(path, "initrd", INITRD_MAX_SIZE, error);
 }
 
 struct image *image_new(const char *name, const void *data, uint64_t size)

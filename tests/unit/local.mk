@@ -3,6 +3,7 @@ unit_tests = \
 	tests/unit/arm \
 	tests/unit/branches \
 	tests/unit/clock \
+	tests/unit/image \
 	tests/unit/library \
 	tests/unit/perf \
 	tests/unit/properties \
@@ -21,6 +22,8 @@ check_LTLIBRARIES = tests/unit/libunit.la
 tests_unit_libunit_la_SOURCES = \
 	tests/unit/fake-host.c tests/unit/fake-host.h \
 	tests/unit/main.c tests/unit/unit.c tests/unit/unit.h
+
+tests_unit_image_LDADD = $(LDADD) $(VMM_LIBS)
 
 # It links libc only, so that it can be copied to another machine or into a guest.
 tests_unit_perf_hardware_LDADD = libvpmu-core.la
