@@ -22,6 +22,10 @@
 /* How often the privilege is sampled: a prime number of microseconds, to beat with no guest tick.
  */
 #define TICK_NS UINT64_C(1009000)
+/* Each tick costs an exit, so it slows down, by halves, while the guest leaves its counters alone.
+ */
+#define MAX_TICK_NS	      (8 * TICK_NS)
+#define LEAST_TICKS_A_STRETCH 128
 /* A signal that would be late by less than this is not worth a system call. */
 #define SLACK_NS UINT64_C(10000)
 /* The wall clock stands in for the event no longer than this, so that the two cannot drift. */
@@ -34,9 +38,12 @@ struct clock_source {
 	const struct vpmu_host *host;
 	uint64_t hz;
 
+	pid_t thread;
+	bool tried_task_clock;
 	int fd; /* the task-clock event, or negative if the two below stand in */
 	clockid_t cpu_clock;
 	timer_t timer;
+	bool has_timer;
 
 	struct perf_event_mmap_page *page; /* the event's, or NULL if it could not be mapped */
 	struct {
@@ -47,7 +54,8 @@ struct clock_source {
 	uint64_t read_step;
 	uint64_t now_ns; /* the last reading */
 	uint64_t now_cycles;
-	uint64_t signal_ns; /* when the next signal is due; UINT64_MAX for never */
+	uint64_t stretch_began_ns; /* the last reading that no signal asked for */
+	uint64_t signal_ns;	   /* when the next signal is due; UINT64_MAX for never */
 };
 
 static struct clock_source *to_clock(struct vpmu_source *source)
@@ -116,11 +124,38 @@ static void clock_collect(struct vpmu_source *source, struct vpmu_counter *any)
 			vpmu_source_add_reading(counter, elapsed);
 }
 
+/*
+ * Takes over from the thread's CPU timer, if the host permits. With exclude_kernel the event would
+ * never fire in a guest, so it is this or nothing.
+ */
+static void try_task_clock(struct clock_source *clock)
+{
+	struct perf_event_attr attr = {
+		.type = PERF_TYPE_SOFTWARE,
+		.size = sizeof(attr),
+		.config = PERF_COUNT_SW_TASK_CLOCK,
+		.sample_period = VPMU_PERIOD_NEVER,
+	};
+
+	clock->tried_task_clock = true;
+	clock->fd =
+		clock->host->open(clock->host, &attr, clock->thread, clock->source.config.signal);
+	clock->source.description = clock->fd < 0 ? "thread CPU timer" : "task-clock perf event";
+	if (clock->fd < 0)
+		return;
+	clock->page = clock->host->map(clock->host, clock->fd);
+	if (clock->has_timer)
+		timer_delete(clock->timer);
+	clock->has_timer = false;
+}
+
 static bool clock_start(struct vpmu_source *source, struct vpmu_counter *counter)
 {
 	/* Every cycle is also a reference cycle here, so there are no others to count. */
 	if (!vpmu_exact_start(source, counter) || counter->excluded != VPMU_EVENT_NONE)
 		return false;
+	if (!to_clock(source)->tried_task_clock)
+		try_task_clock(to_clock(source));
 	clock_collect(source, counter);
 	return true;
 }
@@ -132,6 +167,17 @@ static uint64_t ns_to_overflow(const struct clock_source *clock, const struct vp
 	return vpmu_max(scale(cycles, VPMU_NS_PER_SECOND, clock->hz) + 1, FLOOR_NS);
 }
 
+/* It must not depend on the modes that were found, which would bias the split. */
+static uint64_t tick_ns(const struct clock_source *clock)
+{
+	const uint64_t longest = (clock->now_ns - clock->stretch_began_ns) / LEAST_TICKS_A_STRETCH;
+	uint64_t tick = TICK_NS;
+
+	while (tick < MAX_TICK_NS && 2 * tick <= longest)
+		tick *= 2;
+	return tick;
+}
+
 static uint64_t ns_to_next_look(const struct clock_source *clock, bool polled)
 {
 	const struct vpmu_source *source = &clock->source;
@@ -139,7 +185,7 @@ static uint64_t ns_to_next_look(const struct clock_source *clock, bool polled)
 
 	for (const struct vpmu_counter *counter = source->fed; counter; counter = counter->next) {
 		if (counter->selector.modes != VPMU_ALL_MODES)
-			ns = vpmu_min(ns, TICK_NS);
+			ns = vpmu_min(ns, tick_ns(clock));
 		/* A guest found in the other mode may stay there: leave that counter to the tick.
 		 */
 		if (!polled || vpmu_source_mode_counts(source, counter))
@@ -169,6 +215,8 @@ static void clock_settle(struct vpmu_source *source, bool polled)
 
 	if (!source->config.signal)
 		return;
+	if (!polled)
+		clock->stretch_began_ns = clock->now_ns;
 	ns = ns_to_next_look(clock, polled);
 	if (!source->fed) {
 		if (polled && clock->signal_ns != UINT64_MAX)
@@ -187,7 +235,7 @@ static void clock_close(struct vpmu_source *source)
 		clock->host->unmap(clock->host, clock->page);
 	if (clock->fd >= 0)
 		clock->host->close(clock->host, clock->fd);
-	else if (source->config.signal)
+	if (clock->has_timer)
 		timer_delete(clock->timer);
 }
 
@@ -198,34 +246,16 @@ static const struct vpmu_source_ops clock_ops = {
 	.close = clock_close,
 };
 
-/* With exclude_kernel the event would never fire in a guest, so it is this or nothing. */
-static bool open_task_clock(struct clock_source *clock)
-{
-	struct perf_event_attr attr = {
-		.type = PERF_TYPE_SOFTWARE,
-		.size = sizeof(attr),
-		.config = PERF_COUNT_SW_TASK_CLOCK,
-		.sample_period = VPMU_PERIOD_NEVER,
-	};
-
-	clock->source.description = "task-clock perf event";
-	clock->fd = clock->host->open(clock->host, &attr, gettid(), clock->source.config.signal);
-	if (clock->fd < 0)
-		return false;
-	clock->page = clock->host->map(clock->host, clock->fd);
-	return true;
-}
-
 static bool open_cpu_timer(struct clock_source *clock, struct vpmu_error *error)
 {
 	struct sigevent event = { .sigev_notify = SIGEV_THREAD_ID,
 				  .sigev_signo = clock->source.config.signal };
 	int code = pthread_getcpuclockid(pthread_self(), &clock->cpu_clock);
 
-	clock->source.description = "thread CPU timer";
-	event._sigev_un._tid = gettid();
+	event._sigev_un._tid = clock->thread;
 	if (!code && event.sigev_signo && timer_create(clock->cpu_clock, &event, &clock->timer))
 		code = errno;
+	clock->has_timer = !code && event.sigev_signo;
 	return !code ||
 	       vpmu_fail(error, code, "cannot make a thread CPU timer (%s); check `ulimit -i`",
 			 strerror(code));
@@ -247,10 +277,15 @@ struct vpmu_source *vpmu_clock_open(const struct vpmu_host *host,
 		return NULL;
 	clock->source.events =
 		VPMU_EVENT_BIT(VPMU_EVENT_CYCLES) | VPMU_EVENT_BIT(VPMU_EVENT_REF_CYCLES);
+	clock->source.description = "thread CPU time";
 	clock->host = host;
 	clock->hz = hz;
 	clock->signal_ns = UINT64_MAX;
-	if (!open_task_clock(clock) && !open_cpu_timer(clock, error)) {
+	clock->thread = gettid();
+	clock->fd = -1;
+	if (!(config->flags & VPMU_SOURCE_FLAG_OPEN_LATE))
+		try_task_clock(clock);
+	if (clock->fd < 0 && !open_cpu_timer(clock, error)) {
 		free(clock);
 		return NULL;
 	}

@@ -33,6 +33,8 @@ static bool copy_config(struct vpmu_source_config *copy, const struct vpmu_sourc
 				 copy->scope);
 	if (copy->signal < 0 || copy->signal >= NSIG)
 		return vpmu_fail(error, EINVAL, "%d is not a signal; use 0 for none", copy->signal);
+	if (copy->flags & ~VPMU_SOURCE_FLAG_OPEN_LATE)
+		return vpmu_fail(error, EINVAL, "some of flags need a newer libvpmu");
 	if (copy->branch_features & ~VPMU_BRANCHES_ALL)
 		return vpmu_fail(error, EINVAL, "some of branch_features need a newer libvpmu");
 	if (copy->branch_features && !(copy->branch_features & VPMU_BRANCHES_RECORDS))

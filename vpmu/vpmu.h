@@ -117,6 +117,12 @@ enum vpmu_scope {
 	VPMU_SCOPE_BOTH,
 };
 
+/*
+ * clock: open the host's perf event only when a counter first starts. The first such event on a
+ * host takes some 10 ms to open, which a guest that never counts is then spared.
+ */
+#define VPMU_SOURCE_FLAG_OPEN_LATE (UINT64_C(1) << 0)
+
 /* Zero is the default of every field but size. */
 struct vpmu_source_config {
 	uint32_t size; /* sizeof(struct vpmu_source_config), so that the structure can grow */
@@ -126,6 +132,7 @@ struct vpmu_source_config {
 	uint64_t events;	  /* exact: the events that the caller will report; 0 for all */
 	uint64_t clock_hz;	  /* clock: cycles in a second of CPU time; 0 for 1 GHz */
 	uint64_t branch_features; /* any kind: VPMU_BRANCHES_ bits; 0 for no branch records */
+	uint64_t flags;		  /* VPMU_SOURCE_FLAG_ bits */
 };
 
 /* The perf and clock sources measure the calling thread. Fails if the host lacks the kind. */

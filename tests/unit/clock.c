@@ -59,6 +59,56 @@ START_TEST(ticks_split_time_by_mode)
 }
 END_TEST
 
+/* Runs to the next signal, a microsecond at a time, and returns how long that was. */
+static uint64_t next_tick_us(void)
+{
+	uint64_t us = 1;
+
+	while (!fake_run(1000))
+		us++;
+	vpmu_source_poll(source);
+	return us;
+}
+
+START_TEST(tick_slows_while_counters_are_left_alone)
+{
+	uint64_t total_us = 0;
+	uint64_t tick_us = 0;
+
+	start(VPMU_SCOPE_GUEST);
+	write_reg(pmu, EVTSEL0, EN | USR | CYCLES);
+	vpmu_source_set_mode(source, VPMU_MODE_USER);
+	while (total_us < 2500000) {
+		tick_us = next_tick_us();
+		ck_assert_uint_le(tick_us, MAX(total_us / 128, 1009));
+		total_us += tick_us;
+	}
+	ck_assert_uint_eq(tick_us, 8072);
+	ck_assert_uint_eq(read_reg(pmu, PMC0), total_us * 1000);
+	ck_assert_uint_eq(next_tick_us(), 1009);
+}
+END_TEST
+
+START_TEST(late_event_opens_at_the_first_start)
+{
+	const struct vpmu_source_config config = { .size = sizeof(config),
+						   .kind = VPMU_SOURCE_CLOCK,
+						   .signal = SIGUSR1,
+						   .flags = VPMU_SOURCE_FLAG_OPEN_LATE };
+
+	source = vpmu_source_open_on(&fake_host_ops, &config, NULL);
+	pmu = create_pmu("intel", source);
+	write_reg(pmu, PMC0, -300000);
+	ck_assert_str_eq(vpmu_source_describe(source), "thread CPU time");
+	write_reg(pmu, EVTSEL0, EN | INT | USR | OS | CYCLES);
+	ck_assert_str_eq(vpmu_source_describe(source), "task-clock perf event");
+	ck_assert(!fake_run(299999));
+	ck_assert(fake_run(2));
+	vpmu_source_poll(source);
+	ck_assert_uint_eq(read_reg(pmu, PMC0), 1);
+}
+END_TEST
+
 START_TEST(scope_decides_whose_time_counts)
 {
 	static const uint64_t expected[] = {
@@ -135,13 +185,14 @@ static int refuse_open(const struct vpmu_host *host, const struct perf_event_att
 	return -EACCES;
 }
 
-/* The second round is on a host that permits no perf events. */
+/* The later rounds are on a host that permits no perf events; the last finds that out late. */
 START_TEST(real_signal_brings_the_overflow)
 {
 	struct vpmu_source_config config = { .size = sizeof(config),
 					     .kind = VPMU_SOURCE_CLOCK,
 					     .signal = SIGUSR1,
-					     .clock_hz = 2500000000 };
+					     .clock_hz = 2500000000,
+					     .flags = _i == 2 ? VPMU_SOURCE_FLAG_OPEN_LATE : 0 };
 	static struct vpmu_host host;
 	const struct timespec no_wait = { 0 };
 	uint64_t start_ns;
@@ -155,12 +206,12 @@ START_TEST(real_signal_brings_the_overflow)
 		host.open = refuse_open;
 	source = vpmu_source_open_on(&host, &config, NULL);
 	ck_assert_ptr_nonnull(source);
-	ck_assert(!_i || g_str_equal(vpmu_source_describe(source), "thread CPU timer"));
 	pmu = create_pmu("intel", source);
 
 	start_ns = host.nanoseconds(&host, CLOCK_MONOTONIC);
 	write_reg(pmu, PMC0, -50000000);
 	write_reg(pmu, EVTSEL0, EN | INT | USR | OS | CYCLES);
+	ck_assert(!_i || g_str_equal(vpmu_source_describe(source), "thread CPU timer"));
 	while (!vpmu_interrupt(pmu))
 		if (sigtimedwait(&signals, NULL, &no_wait) == SIGUSR1)
 			vpmu_source_poll(source);
@@ -174,8 +225,10 @@ void unit_suite(TCase *tests)
 	tcase_add_checked_fixture(tests, fake_reset, finish);
 	tcase_add_test(tests, time_is_never_instructions);
 	tcase_add_test(tests, ticks_split_time_by_mode);
+	tcase_add_test(tests, tick_slows_while_counters_are_left_alone);
+	tcase_add_test(tests, late_event_opens_at_the_first_start);
 	tcase_add_loop_test(tests, scope_decides_whose_time_counts, 0, VPMU_SCOPE_BOTH + 1);
 	tcase_add_loop_test(tests, sampling_is_cheap_and_floored, 0, 2);
 	tcase_add_test(tests, wall_clock_stands_in_between_switches);
-	tcase_add_loop_test(tests, real_signal_brings_the_overflow, 0, 2);
+	tcase_add_loop_test(tests, real_signal_brings_the_overflow, 0, 3);
 }
