@@ -9,6 +9,7 @@
 #include <glib-unix.h>
 #include <limits.h>
 #include <poll.h>
+#include <signal.h>
 #include <unistd.h>
 
 #include "vmm/terminal.h"
@@ -16,7 +17,7 @@
 #define INPUT_LIMIT	    4096
 #define OUTPUT_LIMIT	    (64 * KIB)
 #define OUTPUT_BATCH_US	    2000
-#define STUCK_READER_MS	    200
+#define UNBLOCK_SIGNAL	    SIGRTMIN
 #define ESCAPE_KEY	    0x01 /* Ctrl-A */
 #define ESCAPE_COMMAND_QUIT 'x'
 
@@ -33,8 +34,11 @@ struct console {
 	GByteArray *output;
 	GCond output_changed;
 	GThread *writer;
+	pthread_t writer_id; /* once it has started */
 	bool finishing;
-	atomic_bool impatient;
+	bool finished;
+	atomic_bool reader_moved;
+	atomic_bool abandoned;
 };
 
 static struct console *to_console(struct serial_line *line)
@@ -51,7 +55,7 @@ static void put(struct serial_line *line, uint8_t byte)
 	while (console->output->len >= OUTPUT_LIMIT && machine_should_run(console->machine))
 		g_cond_wait_until(&console->output_changed, &console->machine->device_lock,
 				  g_get_monotonic_time() +
-					  STUCK_READER_MS * G_TIME_SPAN_MILLISECOND);
+					  CONSOLE_GRACE_MS * G_TIME_SPAN_MILLISECOND);
 	g_byte_array_append(console->output, &byte, 1);
 	if (console->output->len == 1)
 		g_cond_broadcast(&console->output_changed);
@@ -61,14 +65,11 @@ static void write_out(struct console *console, const uint8_t *data, size_t size)
 {
 	struct pollfd out = { .fd = console->machine->config.console_out, .events = POLLOUT };
 
-	while (size) {
-		if (poll(&out, 1, STUCK_READER_MS) <= 0) {
-			if (console->impatient)
-				return;
+	while (size && !console->abandoned) {
+		if (poll(&out, 1, -1) <= 0)
 			continue;
-		}
 
-		/* A pipe that polls as writable takes this much without blocking. */
+		/* In small pieces, so that a slow reader can be told from a stuck one. */
 		const ssize_t written = write(out.fd, data, MIN(size, PIPE_BUF));
 
 		if (written < 0 && errno != EINTR && errno != EAGAIN) {
@@ -78,6 +79,7 @@ static void write_out(struct console *console, const uint8_t *data, size_t size)
 			machine_notice(console->machine, text);
 			return;
 		}
+		console->reader_moved = true;
 		data += MAX(written, 0);
 		size -= MAX(written, 0);
 	}
@@ -93,6 +95,7 @@ static gpointer writer_thread(gpointer opaque)
 		gsize size;
 
 		g_mutex_lock(lock);
+		console->writer_id = pthread_self();
 		while (!console->output->len && !console->finishing)
 			g_cond_wait(&console->output_changed, lock);
 
@@ -105,6 +108,11 @@ static gpointer writer_thread(gpointer opaque)
 		if (!finishing)
 			g_usleep(OUTPUT_BATCH_US);
 	}
+	g_mutex_lock(lock);
+	console->finished = true;
+	g_cond_broadcast(&console->output_changed);
+	g_mutex_unlock(lock);
+	g_main_context_wakeup(NULL);
 	return NULL;
 }
 
@@ -190,16 +198,46 @@ void console_start(struct console *console)
 	watch_input(console);
 }
 
-void console_finish(struct console *console, bool patient)
+bool console_drain(struct console *console, uint32_t timeout_ms)
 {
+	const gint64 deadline = g_get_monotonic_time() + timeout_ms * G_TIME_SPAN_MILLISECOND;
+	GMutex *lock = &console->machine->device_lock;
+	g_autoptr(GMutexLocker) locked = g_mutex_locker_new(lock);
+
+	console->input_open = false;
 	g_clear_handle_id(&console->input_watch, g_source_remove);
 	if (console->is_terminal)
 		terminal_restore();
-	g_mutex_lock(&console->machine->device_lock);
+	console->is_terminal = false;
 	console->finishing = true;
-	console->impatient = !patient;
 	g_cond_broadcast(&console->output_changed);
-	g_mutex_unlock(&console->machine->device_lock);
+	while (console->writer && !console->finished)
+		if (!g_cond_wait_until(&console->output_changed, lock, deadline))
+			return console->finished;
+	return true;
+}
+
+static void do_nothing(int number)
+{
+}
+
+/* Only a signal ends a write that has blocked. */
+static void unblock_writer(struct console *console)
+{
+	g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&console->machine->device_lock);
+
+	if (!console->writer_id || console->finished)
+		return;
+	console->abandoned = true;
+	sigaction(UNBLOCK_SIGNAL, &(struct sigaction){ .sa_handler = do_nothing }, NULL);
+	pthread_kill(console->writer_id, UNBLOCK_SIGNAL);
+}
+
+void console_finish(struct console *console)
+{
+	while (!console_drain(console, CONSOLE_GRACE_MS))
+		if (!atomic_exchange(&console->reader_moved, false))
+			unblock_writer(console);
 	if (console->writer)
 		g_thread_join(g_steal_pointer(&console->writer));
 }

@@ -43,6 +43,7 @@ static void open_pmu(struct vcpu *vcpu, void *opaque)
 	if (!config->pmu || *error)
 		return;
 	source.size = sizeof(source);
+	source.flags |= VPMU_SOURCE_FLAG_OPEN_LATE;
 	source.signal = config->engine->signal;
 	vcpu->source = vpmu_source_open(&source, &cause);
 	vcpu->pmu = vcpu->source ? vpmu_create(config->pmu, vcpu->source, &cause) : NULL;
@@ -80,7 +81,7 @@ struct machine *machine_new(const struct machine_config *config, GError **error)
 	machine->notices_given = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	g_mutex_init(&machine->device_lock);
 	g_mutex_init(&machine->state_lock);
-	g_cond_init(&machine->state_changed);
+	g_cond_init(&machine->threads_changed);
 	machine->vcpus = g_new0(struct vcpu, config->cpus);
 	for (uint32_t i = 0; i < config->cpus; i++)
 		machine->vcpus[i] = (struct vcpu){ .machine = machine, .index = i };

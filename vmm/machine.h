@@ -66,6 +66,7 @@ struct vcpu {
 	struct machine *machine;
 	uint32_t index;
 	pthread_t thread;
+	GCond wanted; /* wakes this vCPU's thread alone; with the state lock */
 	struct vpmu_source *source;
 	struct vpmu *pmu; /* NULL with --pmu off, as the source is unless a profile needs it */
 	struct vcpu_profile *profile; /* or NULL */
@@ -107,13 +108,14 @@ struct machine {
 	struct bus mmio;
 	struct console *console;
 
-	GMutex state_lock; /* guards what follows; taken after the device lock */
-	GCond state_changed;
+	GMutex state_lock;     /* guards what follows; taken after the device lock */
+	GCond threads_changed; /* wakes the main thread */
 	_Atomic enum run_state state;
 	uint32_t threads;
 	uint32_t parked_threads;
 	struct vcpu_errand errand;
 	bool ending;
+	atomic_bool awaits_reader; /* the guest has ended, and its last output is yet to be read */
 	atomic_bool guest_has_asked; /* for what `stop` says, and the main loop has yet to answer */
 	struct machine_stop stop;
 	GError *error;

@@ -5,6 +5,12 @@
 #include "vmm/console.h"
 #include "vmm/run_state.h"
 
+static void wake_threads(struct machine *machine)
+{
+	for (uint32_t i = 0; i < machine->threads; i++)
+		g_cond_signal(&machine->vcpus[i].wanted);
+}
+
 /* With the state lock held. */
 static void change_state(struct machine *machine, enum run_state state)
 {
@@ -15,7 +21,8 @@ static void change_state(struct machine *machine, enum run_state state)
 	machine->state = state;
 	for (uint32_t i = 0; old == RUN_STATE_RUNNING && i < machine->threads; i++)
 		machine->config.engine->kick(&machine->vcpus[i]);
-	g_cond_broadcast(&machine->state_changed);
+	if (state == RUN_STATE_RUNNING)
+		wake_threads(machine);
 	g_main_context_wakeup(NULL);
 }
 
@@ -26,6 +33,11 @@ void machine_stop(struct machine *machine, enum stop_reason reason, int status)
 	const bool outlives = reason == STOP_RESET ? machine->config.reboots :
 						     by_guest && machine->config.outlives_guest;
 
+	if (machine->awaits_reader && !by_guest) {
+		machine->awaits_reader = false;
+		machine->stop = (struct machine_stop){ reason, status };
+		g_main_context_wakeup(NULL);
+	}
 	if (machine->state == RUN_STATE_STOPPED || (by_guest && machine->guest_has_asked))
 		return;
 	machine->stop = (struct machine_stop){ reason, status };
@@ -62,20 +74,20 @@ static bool park(struct machine *machine, uint32_t thread)
 {
 	g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&machine->state_lock);
 
-	machine->parked_threads++;
-	g_cond_broadcast(&machine->state_changed);
+	if (++machine->parked_threads >= machine->threads)
+		g_cond_signal(&machine->threads_changed);
 	while (!machine_should_run(machine) && !machine->ending) {
 		const struct vcpu_errand errand = machine->errand;
 
 		if (!errand.vcpu || thread_of(errand.vcpu) != thread) {
-			g_cond_wait(&machine->state_changed, &machine->state_lock);
+			g_cond_wait(&machine->vcpus[thread].wanted, &machine->state_lock);
 			continue;
 		}
 		g_mutex_unlock(&machine->state_lock);
 		errand.work(errand.vcpu, errand.opaque);
 		g_mutex_lock(&machine->state_lock);
 		machine->errand.vcpu = NULL;
-		g_cond_broadcast(&machine->state_changed);
+		g_cond_signal(&machine->threads_changed);
 	}
 	machine->parked_threads--;
 	return !machine->ending;
@@ -86,7 +98,7 @@ static void wait_until_parked(struct machine *machine)
 	g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&machine->state_lock);
 
 	while (machine->parked_threads < machine->threads)
-		g_cond_wait(&machine->state_changed, &machine->state_lock);
+		g_cond_wait(&machine->threads_changed, &machine->state_lock);
 }
 
 void machine_on_vcpus(struct machine *machine, void (*work)(struct vcpu *vcpu, void *opaque),
@@ -96,9 +108,9 @@ void machine_on_vcpus(struct machine *machine, void (*work)(struct vcpu *vcpu, v
 
 	for (uint32_t i = 0; i < machine->config.cpus; i++) {
 		machine->errand = (struct vcpu_errand){ &machine->vcpus[i], work, opaque };
-		g_cond_broadcast(&machine->state_changed);
+		g_cond_signal(&machine->vcpus[thread_of(&machine->vcpus[i])].wanted);
 		while (machine->errand.vcpu)
-			g_cond_wait(&machine->state_changed, &machine->state_lock);
+			g_cond_wait(&machine->threads_changed, &machine->state_lock);
 	}
 }
 
@@ -116,6 +128,7 @@ static void *vcpu_thread(void *opaque)
 bool machine_start_threads(struct machine *machine, GError **error)
 {
 	const uint32_t wanted = machine->config.engine->one_thread ? 1 : machine->config.cpus;
+	g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&machine->state_lock);
 
 	while (machine->threads < wanted) {
 		struct vcpu *vcpu = &machine->vcpus[machine->threads];
@@ -134,7 +147,7 @@ void machine_end_threads(struct machine *machine)
 	g_mutex_lock(&machine->state_lock);
 	machine->ending = true;
 	change_state(machine, RUN_STATE_STOPPED);
-	g_cond_broadcast(&machine->state_changed);
+	wake_threads(machine);
 	g_mutex_unlock(&machine->state_lock);
 	for (uint32_t i = 0; i < machine->threads; i++)
 		pthread_join(machine->vcpus[i].thread, NULL);
@@ -205,6 +218,18 @@ static gboolean time_is_up(gpointer machine)
 	return G_SOURCE_CONTINUE;
 }
 
+/* A slow reader gets all that the guest wrote, unless the user or the timeout ends the wait. */
+static void wait_for_reader(struct machine *machine)
+{
+	if ((machine->stop.reason != STOP_POWER_OFF && machine->stop.reason != STOP_RESET) ||
+	    console_drain(machine->console, CONSOLE_GRACE_MS))
+		return;
+	machine->awaits_reader = true;
+	while (machine->awaits_reader && !console_drain(machine->console, 0))
+		g_main_context_iteration(NULL, TRUE);
+	machine->awaits_reader = false;
+}
+
 bool machine_run(struct machine *machine, uint32_t timeout_ms, struct machine_stop *stop,
 		 GError **error)
 {
@@ -219,12 +244,12 @@ bool machine_run(struct machine *machine, uint32_t timeout_ms, struct machine_st
 		else
 			g_main_context_iteration(NULL, TRUE);
 	}
+	wait_until_parked(machine);
+	wait_for_reader(machine);
 	if (timer)
 		g_source_remove(timer);
-	wait_until_parked(machine);
 	*stop = machine->stop;
-	console_finish(machine->console,
-		       stop->reason == STOP_POWER_OFF || stop->reason == STOP_RESET);
+	console_finish(machine->console);
 	announce(machine, stop->reason);
 	return !machine_take_error(machine, error);
 }
