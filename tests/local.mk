@@ -15,6 +15,8 @@ system_tests = \
 	tests/system/kvm-unit-tests.test \
 	tests/system/command-line.test \
 	tests/system/terminal.test \
+	tests/system/verdicts.test \
+	tests/system/stuck-reader.test \
 	tests/system/rig.test \
 	tests/system/includes.test \
 	tests/system/manual.test

@@ -2,7 +2,7 @@
 #include "tools/host.h"
 
 #include "config.h"
-#include "vmm/kvm/kvm.h"
+#include "tools/verdicts.h"
 #include "vmm/soft/engine.h"
 
 const char *const engine_wish_names[] = { "auto", "kvm", "soft", NULL };
@@ -72,7 +72,7 @@ static bool choose_kvm_branches(struct machine_config *config, char **remark, GE
 
 	config->source.branch_features = KVM_BRANCH_FEATURES;
 	if (!try_branch_features(config->pmu, KVM_BRANCH_FEATURES, &taken) || !taken ||
-	    config->board->kvm->self_test_branches(&why_not))
+	    verdict_on_branches(config->board->kvm, &why_not))
 		return true;
 	config->source.branch_features = 0;
 	if (!try_branch_features(config->pmu, 0, &taken))
@@ -100,13 +100,14 @@ static bool choose_kvm_pmu(enum source_wish wish, struct machine_config *config,
 static bool use_kvm(const struct host_wishes *wishes, bool only_if_fast,
 		    struct machine_config *config, char **remark, GError **error)
 {
-	struct kvm_abilities abilities;
+	struct kvm_abilities abilities = { .rdpmc = RDPMC_AUTO };
+	const bool needs_verdict = only_if_fast || config->pmu || config->profiled;
 
 	if (!config->board->kvm)
 		return fail(error,
 			    "KVM cannot trap the PMU of %s guests on this host; use --engine soft",
 			    config->board->name);
-	if (!config->board->kvm->self_test(wishes->rdpmc, &abilities, error))
+	if (needs_verdict && !verdict_on_kvm(config->board->kvm, wishes->rdpmc, &abilities, error))
 		return false;
 	if (only_if_fast && !abilities.runs_linux)
 		return fail(error, "this host's KVM emulates guest kernels, too slowly for Linux");

@@ -165,6 +165,7 @@ pmuvm_SOURCES = \
 	tools/replay.c \
 	tools/run.c \
 	tools/trace_files.c tools/trace_files.h \
+	tools/verdicts.c tools/verdicts.h \
 	tools/run_options.c tools/run_options.h
 
 include tools/exec/local.mk

@@ -20,7 +20,12 @@ struct kvm_abilities {
 	bool runs_linux;	 /* guest kernels run at native speed, not in an emulator */
 	enum rdpmc_method rdpmc; /* RDPMC_AUTO if no method catches it */
 	uint64_t clock_hz;	 /* the rate of the guest's reference cycles */
+	bool timed_out;		 /* so another try may find more */
 };
+
+/* The domain of an error that says what this host's KVM lacks, so that no other try can succeed.
+ */
+#define KVM_LACK g_quark_from_static_string("pmuvm-kvm-lack")
 
 struct kvm_vm {
 	struct machine *machine;
@@ -39,6 +44,7 @@ struct kvm_cpu {
 	int fd;
 	struct kvm_run *run;
 	GMutex in_guest;
+	bool evicted;	     /* belongs to whoever holds the exclusive lock */
 	bool kicked_outside; /* a signal had come before the last KVM_RUN began */
 	bool exit_pending;   /* handling one exit ran the guest on to another */
 	struct pmi_pacer pacer;

@@ -30,6 +30,7 @@ void pmi_pacer_stop(struct pmi_pacer *pacer)
 static bool deliver(struct pmi_pacer *pacer, int64_t now)
 {
 	pacer->holding = false;
+	pacer->burst_over = false;
 	pacer->delivered_at = now;
 	pacer->handled_at = now;
 	return true;
@@ -53,6 +54,10 @@ static bool deliver_or_hold(struct pmi_pacer *pacer, int64_t now)
 
 bool pmi_pacer_on_access(struct pmi_pacer *pacer, bool raised)
 {
+	/* Until the next PMI there is nothing to time, and the clock is not free. */
+	if (pacer->burst_over && !pacer->holding && !raised)
+		return false;
+
 	const int64_t now = g_get_monotonic_time();
 	const int64_t gap = now - pacer->handled_at;
 
@@ -66,6 +71,8 @@ bool pmi_pacer_on_access(struct pmi_pacer *pacer, bool raised)
 	if (gap <= BURST_GAP_IN_EXITS * pacer->shortest_gap ||
 	    pacer->handled_at == pacer->delivered_at)
 		pacer->handled_at = now;
+	else
+		pacer->burst_over = true;
 	return false;
 }
 

@@ -21,6 +21,7 @@ struct pmi_pacer {
 	int64_t shortest_gap; /* between two accesses: about what an exit costs here */
 	int64_t release_at;
 	uint32_t hasty_streak;
+	bool burst_over;
 	bool holding;
 	bool has_timer;
 	timer_t timer;

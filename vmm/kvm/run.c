@@ -141,13 +141,19 @@ void kvm_begin_exclusive(struct kvm_cpu *cpu)
 
 	g_mutex_lock(&cpu->vm->exclusive_lock);
 	cpu->vm->exclusive_wanted = true;
+	/* All are kicked before any is waited for, so that they leave at once. */
 	for (uint32_t i = 0; i < machine->config.cpus; i++) {
 		struct kvm_cpu *other = machine->vcpus[i].engine_data;
 
-		if (g_mutex_trylock(&other->in_guest))
-			continue;
-		kvm_cpu_kick(other->vcpu);
-		g_mutex_lock(&other->in_guest);
+		other->evicted = !g_mutex_trylock(&other->in_guest);
+		if (other->evicted)
+			kvm_cpu_kick(other->vcpu);
+	}
+	for (uint32_t i = 0; i < machine->config.cpus; i++) {
+		struct kvm_cpu *other = machine->vcpus[i].engine_data;
+
+		if (other->evicted)
+			g_mutex_lock(&other->in_guest);
 	}
 }
 

@@ -20,7 +20,7 @@ struct rdpmc_patch {
 	uint32_t users;
 };
 
-/* Changed only while no vCPU runs guest code, and with the lock held. */
+/* Changed with the lock held. The guest's code changes only while no vCPU runs any. */
 struct rdpmc_patches {
 	GMutex lock;
 	struct rdpmc_patch slots[RDPMC_MAX_PATCHES];

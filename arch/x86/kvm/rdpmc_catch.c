@@ -61,9 +61,16 @@ static struct rdpmc_patch *take_patch(struct rdpmc_patches *patches, uint8_t *fi
 		*patch = (struct rdpmc_patch){ .code = { first, second } };
 	}
 	patch->users++;
-	if (!is_applied(patch))
-		apply(patch);
 	return patch;
+}
+
+/* Whether to leave one patch for the one at `code`, or for none, would change the guest's code. */
+static bool move_rewrites_code(struct rdpmc_patches *patches, const struct rdpmc_patch *from,
+			       const uint8_t *code)
+{
+	const struct rdpmc_patch *to = find_patch(patches, code);
+
+	return (from && from->users == 1) || (code && (!to || !is_applied(to)));
 }
 
 static void move_patch(struct kvm_cpu *cpu)
@@ -71,17 +78,27 @@ static void move_patch(struct kvm_cpu *cpu)
 	struct rdpmc_catch *catch = &x86_kvm_cpu(cpu)->catch;
 	struct rdpmc_patches *patches = patches_of(cpu);
 	const struct x86_paging paging = x86_kvm_paging(cpu);
-	uint8_t *first = x86_virtual_at(&paging, catch->handler);
 	uint8_t *second = x86_virtual_at(&paging, catch->handler + 1);
+	uint8_t *first = catch->handler && second ? x86_virtual_at(&paging, catch->handler) : NULL;
 
-	kvm_begin_exclusive(cpu);
 	g_mutex_lock(&patches->lock);
+
+	/* vCPUs share a handler. If each stopped all the others, the cost would be quadratic. */
+	const bool exclusive = move_rewrites_code(patches, catch->patch, first);
+
+	if (exclusive) {
+		g_mutex_unlock(&patches->lock);
+		kvm_begin_exclusive(cpu);
+		g_mutex_lock(&patches->lock);
+	}
 	if (catch->patch && !--catch->patch->users)
 		revert(catch->patch);
-	catch->patch =
-		catch->handler && first && second ? take_patch(patches, first, second) : NULL;
+	catch->patch = first ? take_patch(patches, first, second) : NULL;
+	if (exclusive && catch->patch && (catch->patch->users == 1 || !is_applied(catch->patch)))
+		apply(catch->patch);
 	g_mutex_unlock(&patches->lock);
-	kvm_end_exclusive(cpu);
+	if (exclusive)
+		kvm_end_exclusive(cpu);
 }
 
 static void move_breakpoint(struct kvm_cpu *cpu)
@@ -187,6 +204,7 @@ static void pass_fault_over_patch(struct kvm_cpu *cpu, const uint8_t *code, uint
 	kvm_cpu_call(cpu, KVM_SET_REGS, x86_kvm_regs(cpu));
 
 	kvm_begin_exclusive(cpu);
+	g_mutex_lock(&patches->lock);
 
 	struct rdpmc_patch *patch = find_patch(patches, code);
 
@@ -196,6 +214,7 @@ static void pass_fault_over_patch(struct kvm_cpu *cpu, const uint8_t *code, uint
 		apply(patch);
 		finish_step(cpu);
 	}
+	g_mutex_unlock(&patches->lock);
 	kvm_end_exclusive(cpu);
 }
 

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Undoes the #GP that an RDPMC took, and gives the guest the counter's value. */
+#include <string.h>
+
 #include "arch/x86/cpu.h"
 #include "arch/x86/decode.h"
 #include "arch/x86/descriptor.h"
@@ -26,16 +28,23 @@ static bool load_segment(struct kvm_cpu *cpu, uint64_t selector, const struct kv
 	return segment->present && segment->s && !(segment->l && segment->db);
 }
 
-static bool is_rdpmc(const struct x86_paging *paging, const struct kvm_segment *cs, uint64_t rip,
-		     struct x86_instruction *instruction)
+/* Its size, or 0 for another instruction. Only prefixes need the decoder and its large tables. */
+static uint32_t rdpmc_size(const struct x86_paging *paging, const struct kvm_segment *cs,
+			   uint64_t rip)
 {
+	static const uint8_t plain[] = { 0x0f, 0x33 };
 	const enum x86_code_width width = cs->l ? X86_CODE_64 : cs->db ? X86_CODE_32 : X86_CODE_16;
 	uint8_t code[X86_MAX_INSTRUCTION_SIZE];
 	const size_t size =
 		x86_read_virtual(paging, cs->l ? rip : cs->base + rip, code, sizeof(code));
+	struct x86_instruction instruction;
 
-	return x86_decode(code, size, width, false, instruction) &&
-	       instruction->operation == X86_OP_RDPMC;
+	if (size >= sizeof(plain) && memcmp(code, plain, sizeof(plain)) == 0)
+		return sizeof(plain);
+	if (x86_decode(code, size, width, false, &instruction) &&
+	    instruction.operation == X86_OP_RDPMC)
+		return instruction.size;
+	return 0;
 }
 
 bool rdpmc_emulate(struct kvm_cpu *cpu)
@@ -43,7 +52,6 @@ bool rdpmc_emulate(struct kvm_cpu *cpu)
 	struct kvm_regs *regs = x86_kvm_regs(cpu);
 	struct kvm_sregs *sregs = x86_kvm_sregs(cpu);
 	const struct x86_paging paging = x86_kvm_paging(cpu);
-	struct x86_instruction instruction;
 	struct exception_frame frame;
 	struct kvm_segment cs;
 	struct kvm_segment ss = sregs->ss;
@@ -51,12 +59,14 @@ bool rdpmc_emulate(struct kvm_cpu *cpu)
 
 	if (!(sregs->efer & EFER_LMA) ||
 	    x86_read_virtual(&paging, regs->rsp, &frame, sizeof(frame)) != sizeof(frame) ||
-	    frame.error_code != 0 || !load_segment(cpu, frame.cs, &sregs->cs, &cs) ||
-	    !is_rdpmc(&paging, &cs, frame.rip, &instruction))
+	    frame.error_code != 0 || !load_segment(cpu, frame.cs, &sregs->cs, &cs))
 		return false;
 
+	const uint32_t size = rdpmc_size(&paging, &cs, frame.rip);
 	const bool user = frame.cs & SELECTOR_RPL;
 
+	if (!size)
+		return false;
 	if (user && (!(sregs->cr4 & X86_CR4_PCE) || !load_segment(cpu, frame.ss, &sregs->ss, &ss)))
 		return false;
 	vpmu_source_set_mode(cpu->vcpu->source, user ? VPMU_MODE_USER : VPMU_MODE_KERNEL);
@@ -65,7 +75,7 @@ bool rdpmc_emulate(struct kvm_cpu *cpu)
 
 	regs->rax = (uint32_t)value;
 	regs->rdx = value >> 32;
-	regs->rip = frame.rip + instruction.size;
+	regs->rip = frame.rip + size;
 	regs->rsp = frame.rsp;
 	regs->rflags = (frame.rflags & ~FLAGS_NOT_RESTORED) | X86_EFLAGS_FIXED;
 	x86_kvm_changed(cpu, KVM_SYNC_X86_REGS);

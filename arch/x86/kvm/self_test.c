@@ -15,6 +15,7 @@ struct findings {
 	int status; /* the guest's; 0 if it did not get to its end */
 	uint64_t clock_hz;
 	bool blocks_interrupts;
+	bool timed_out;
 };
 
 static bool run_guest(enum rdpmc_method method, struct vpmu_source_config source,
@@ -51,6 +52,7 @@ static bool run_guest(enum rdpmc_method method, struct vpmu_source_config source
 		.status = ran && stop.reason == STOP_POWER_OFF ? stop.status : 0,
 		.clock_hz = (uint64_t)MAX(tsc_khz, 0) * 1000,
 		.blocks_interrupts = x86_debug_blocks_interrupts(cpu),
+		.timed_out = ran && stop.reason == STOP_TIMEOUT,
 	};
 	image_free(files.kernel);
 	machine_free(machine);
@@ -64,11 +66,21 @@ static bool try_method(enum rdpmc_method method, struct kvm_abilities *abilities
 
 	if (!run_guest(method, source, &findings, error))
 		return false;
+	abilities->timed_out |= findings.timed_out;
 	abilities->clock_hz = findings.clock_hz;
 	abilities->runs_linux |= (findings.status & SELF_TEST_FAST_KERNEL) != 0;
 	if (findings.status & SELF_TEST_RDPMC_WORKS)
 		abilities->rdpmc = method;
 	return true;
+}
+
+static const char *lack_for_branches(const struct findings *findings)
+{
+	if (findings->status && !(findings->status & SELF_TEST_SEES_LBR))
+		return "this host's KVM hides the LBR's CPUID bits from guests";
+	if (!findings->blocks_interrupts)
+		return "this host's KVM cannot hold interrupts back while it steps a guest, as Linux 5.15 can";
+	return NULL;
 }
 
 bool x86_kvm_self_test_branches(GError **error)
@@ -79,12 +91,14 @@ bool x86_kvm_self_test_branches(GError **error)
 
 	if (!run_guest(RDPMC_PATCH, source, &findings, error))
 		return false;
-	if (findings.status && !(findings.status & SELF_TEST_SEES_LBR))
-		return fail(error, "this host's KVM hides the LBR's CPUID bits from guests");
-	if (!findings.blocks_interrupts)
-		return fail(
-			error,
-			"this host's KVM cannot hold interrupts back while it steps a guest, as Linux 5.15 can");
+
+	const char *lack = lack_for_branches(&findings);
+
+	if (lack) {
+		g_set_error_literal(error, KVM_LACK, 0, lack);
+		return false;
+	}
+	/* A busy host can spoil the one sample, so this is not taken for a lack. */
 	return findings.status & SELF_TEST_LBR_WORKS ||
 	       fail(error, "this host's KVM does not step a guest's user code exactly");
 }
