@@ -4,17 +4,25 @@
 # shellcheck source=tools/lib.sh
 . "$(dirname "${BASH_SOURCE[0]}")/../lib.sh"
 
+# Sets `work` to a folder that is removed at the end, and gives pmuvm an empty cache in it.
+make_work_folder() {
+	work=$(mktemp -d)
+	trap 'rm -rf "$work"' EXIT
+	export PMUVM_CACHE=$work/cache
+}
+
 # kvm_command GUEST: sets `command` to the words that run one of guests/ on KVM.
 kvm_command() {
+	make_work_folder
 	# shellcheck disable=SC2034 # For the scripts that load this file.
 	command=("$BUILD/pmuvm" run --engine kvm --pmu intel --memory "${guest_mib}M" --timeout 300
 		--kernel "$BUILD/tools/bench/guests/$1.multiboot")
 }
 readonly guest_mib=128
 
-# guest_figure NAME OUTPUT: the number on a guest's "NAME NUMBER" line.
+# guest_figure NAME OUTPUT: the number on a guest's first "NAME NUMBER" line.
 guest_figure() {
-	awk -v name="$1" '$1 == name { print $2; found = 1 } END { exit !found }' <<<"$2" ||
+	awk -v name="$1" '$1 == name { print $2; found = 1; exit } END { exit !found }' <<<"$2" ||
 		die "the guest did not report $1"
 }
 
@@ -33,7 +41,7 @@ row() {
 				met = ratio < bound[2] || (bound[1] == "<=" && ratio == bound[2])
 			if (target != "")
 				target = target (met ? "  met" : "  MISSED")
-			printf "%s\t%s %s\t%s, %s\t%.2f\t%s\t%s\n",
+			printf "%s\t%s %s\t%s, %s\t%.3f\t%s\t%s\n",
 				figure, value, unit, peer, peer_value, ratio, target, note
 		}'
 }

@@ -2,14 +2,13 @@
 /* Samples a ring 3 sort with the LBR on, and prints how many samples and records that gave. */
 #include "tests/guests/x86/runtime/apic.h"
 #include "tests/guests/x86/runtime/lbr.h"
+#include "tools/bench/guests/shell-sort.h"
 
 #define PERIOD	50000000
 #define SAMPLES 10
 #define DEPTH	32
-#define ITEMS	1024
 
 static volatile unsigned int taken, records;
-static volatile uint32_t items[ITEMS];
 
 static void on_overflow(const struct trap_frame *frame)
 {
@@ -20,25 +19,10 @@ static void on_overflow(const struct trap_frame *frame)
 	apic_write(APIC_LVTPC, APIC_DM_NMI);
 }
 
-static void shell_sort(void)
-{
-	for (unsigned int gap = ITEMS / 3; gap; gap /= 2) {
-		for (unsigned int i = gap; i < ITEMS; i++) {
-			const uint32_t item = items[i];
-			unsigned int at = i;
-
-			for (; at >= gap && items[at - gap] > item; at -= gap)
-				items[at] = items[at - gap];
-			items[at] = item;
-		}
-	}
-}
-
 static void work(void *unused)
 {
-	for (uint32_t random = 1; taken < SAMPLES; shell_sort())
-		for (unsigned int i = 0; i < ITEMS; i++)
-			items[i] = random = random * 1664525 + 1013904223;
+	for (uint32_t seed = 1; taken < SAMPLES;)
+		seed = shell_sort_pass(seed);
 }
 
 void guest_main(void)

@@ -1,37 +1,18 @@
 /* SPDX-License-Identifier: MIT */
 /* Sorts in ring 3 while counting instructions, and records branches too if there is an LBR. */
 #include "tests/guests/x86/runtime/lbr.h"
+#include "tools/bench/guests/shell-sort.h"
 
 #define PASSES		   300
-#define ITEMS		   4096
 #define LBR_DEPTH	   32
 #define EVENT_INSTRUCTIONS 0xc0
 
-static uint32_t items[ITEMS];
-
-static void shell_sort(void)
-{
-	for (unsigned int gap = ITEMS / 2; gap; gap /= 2) {
-		for (unsigned int i = gap; i < ITEMS; i++) {
-			const uint32_t item = items[i];
-			unsigned int j = i;
-
-			for (; j >= gap && items[j - gap] > item; j -= gap)
-				items[j] = items[j - gap];
-			items[j] = item;
-		}
-	}
-}
-
 static void work(void *unused)
 {
-	uint32_t state = 1;
+	uint32_t seed = 1;
 
-	for (unsigned int pass = 0; pass < PASSES; pass++) {
-		for (unsigned int i = 0; i < ITEMS; i++)
-			items[i] = state = state * 1664525 + 1013904223;
-		shell_sort();
-	}
+	for (unsigned int pass = 0; pass < PASSES; pass++)
+		seed = shell_sort_pass(seed);
 }
 
 void guest_main(void)
