@@ -121,9 +121,14 @@ static bool is_in_own_folder(const char *path)
 	g_autofree char *folder = g_path_get_dirname(path);
 	struct stat file;
 
-	if (stat(folder, &file) == 0)
-		return file.st_uid == geteuid();
-	return strcmp(folder, path) != 0 && is_in_own_folder(folder);
+	while (stat(folder, &file) != 0) {
+		g_autofree char *missing = g_steal_pointer(&folder);
+
+		folder = g_path_get_dirname(missing);
+		if (strcmp(folder, missing) == 0)
+			return false;
+	}
+	return file.st_uid == geteuid();
 }
 
 /* Where this fails, the next start only runs the tests again. */
