@@ -7,6 +7,8 @@
 /* Unicorn is given RAM here, where the guest is unlikely to have code at the same virtual address.
  */
 #define RAM_OFFSET (UINT64_C(1) << 46)
+/* The checks of Unicorn come first, and have this much at the guest's own address. */
+#define PROBE_RAM_SIZE (2 * MIB)
 
 uint64_t soft_engine_events(const struct board *board)
 {
@@ -33,18 +35,6 @@ static void write_device(uc_engine *uc, uint64_t offset, unsigned size, uint64_t
 	soft_bus_write(soft, &soft->machine->mmio, devices_base(soft) + offset, size, value);
 }
 
-static uc_err map_ram(const struct soft *soft)
-{
-	const struct memory_region *regions = soft->machine->memory.regions;
-	uc_err result = UC_ERR_OK;
-
-	for (uint32_t i = 0; i < GUEST_MEMORY_MAX_REGIONS && regions[i].size; i++)
-		result = result ?:
-				  uc_mem_map_ptr(soft->uc, soft->code.ram_offset + regions[i].base,
-						 regions[i].size, UC_PROT_ALL, regions[i].host);
-	return result;
-}
-
 static bool never_called(uc_engine *uc, uc_mem_type type, uint64_t address, int size, int64_t value,
 			 void *unused)
 {
@@ -58,27 +48,33 @@ static bool never_called(uc_engine *uc, uc_mem_type type, uint64_t address, int 
  */
 static uc_err avoid_tlb_scans(struct soft *soft)
 {
-	const struct memory_region *regions = soft->machine->memory.regions;
-	uc_err result = UC_ERR_OK;
 	uc_hook hook;
 
 	if (soft->ops->unicorn_arch == UC_ARCH_ARM)
 		return UC_ERR_OK; /* its addresses have 32 bits */
-	for (uint32_t i = 0; i < GUEST_MEMORY_MAX_REGIONS && regions[i].size; i++)
-		result = result ?: uc_mem_unmap(soft->uc, regions[i].base, regions[i].size);
 	soft->code.ram_offset = RAM_OFFSET;
-	result = result ?: map_ram(soft);
-	result = result ?:
-			  uc_hook_add(soft->uc, &hook, UC_HOOK_MEM_FETCH_PROT, never_called, NULL, 0,
-				      RAM_OFFSET - 1);
-	return result ?:
-			uc_hook_add(soft->uc, &hook, UC_HOOK_MEM_FETCH_PROT, never_called, NULL,
-				    RAM_OFFSET + (UINT64_C(1) << SOFT_PHYSICAL_BITS), UINT64_MAX);
+	return uc_hook_add(soft->uc, &hook, UC_HOOK_MEM_FETCH_PROT, never_called, NULL, 0, RAM_OFFSET - 1) ?:
+		       uc_hook_add(soft->uc, &hook, UC_HOOK_MEM_FETCH_PROT, never_called, NULL,
+				   RAM_OFFSET + (UINT64_C(1) << SOFT_PHYSICAL_BITS), UINT64_MAX);
+}
+
+static uc_err map_ram(struct soft *soft)
+{
+	const struct memory_region *regions = soft->machine->memory.regions;
+	uc_err result =
+		uc_mem_unmap(soft->uc, regions[0].base, PROBE_RAM_SIZE) ?: avoid_tlb_scans(soft);
+
+	for (uint32_t i = 0; i < GUEST_MEMORY_MAX_REGIONS && regions[i].size; i++)
+		result = result ?:
+				  uc_mem_map_ptr(soft->uc, soft->code.ram_offset + regions[i].base,
+						 regions[i].size, UC_PROT_ALL, regions[i].host);
+	return result;
 }
 
 static uc_err open_unicorn(struct soft *soft)
 {
 	const struct soft_arch *ops = soft->ops;
+	const struct memory_region *ram = soft->machine->memory.regions;
 	uc_err result = uc_open(ops->unicorn_arch, ops->unicorn_mode, &soft->uc);
 
 	result = result ?: uc_ctl_set_cpu_model(soft->uc, ops->unicorn_cpu);
@@ -87,7 +83,9 @@ static uc_err open_unicorn(struct soft *soft)
 		uc_ctl_set_page_size(soft->uc, (uint32_t)GUEST_PAGE_SIZE);
 	result = result ?: uc_ctl_set_tcg_buffer_size(soft->uc, TRANSLATION_BUFFER_SIZE);
 	result = result ?: uc_ctl_exits_enable(soft->uc);
-	result = result ?: map_ram(soft);
+	result =
+		result ?:
+			 uc_mem_map_ptr(soft->uc, ram->base, PROBE_RAM_SIZE, UC_PROT_ALL, ram->host);
 	result = result ?:
 			  uc_mmio_map(soft->uc, devices_base(soft),
 				      soft->machine->config.board->memory.devices_size, read_device,
@@ -129,8 +127,8 @@ static bool create(struct machine *machine, GError **error)
 	if (!soft_find_missed_address(soft))
 		return soft_fail_internals(error, "the address of a TLB miss");
 	soft_skip_exit_checks(soft);
-	return (!avoid_tlb_scans(soft) && soft_add_hooks(soft)) ||
-	       soft_fail_internals(error, "a hook");
+	return (!map_ram(soft) && soft_add_hooks(soft)) ||
+	       soft_fail_internals(error, "its RAM or a hook");
 }
 
 bool soft_reset(struct machine *machine, GError **error)
