@@ -140,38 +140,25 @@ static __attribute__((noinline)) void attend_to_block(uintptr_t caller, uint64_t
 		enter_block(soft, block, pc);
 }
 
-static inline void enter_plain_block(struct soft *soft, const struct site *site, uint64_t pc)
-{
-	soft->left -= (int32_t)site->cost;
-	soft->tally += soft->code.tallies[site->tally];
-	soft->block = site->block;
-	soft->block_pc = pc;
-}
-
-static __attribute__((noinline)) void watch_block(uintptr_t caller, uint64_t pc, uint32_t size,
-						  struct soft *soft)
-{
-	const struct site *site = site_of(&soft->code, caller);
-
-	if (soft->watch != WATCH_BRANCH || site->pc_tag != (uint16_t)pc ||
-	    (int64_t)(site->cost - 1) >= soft->left || soft->logged_exits >= EXIT_LOG_SIZE - 1)
-		return attend_to_block(caller, pc, size, soft);
-	soft_log_exit(soft, soft->block_pc + soft->block->size, pc);
-	enter_plain_block(soft, site, pc);
-}
-
 /* This runs for every block that the guest does. */
 static void on_block(uc_engine *uc, uint64_t pc, uint32_t size, void *opaque)
 {
 	struct soft *soft = opaque;
 	const uintptr_t caller = (uintptr_t)__builtin_return_address(0);
 	const struct site *site = site_of(&soft->code, caller);
+
 	/* An empty site's cost of 0 wraps round to more than any budget. */
-	if (G_LIKELY(site->pc_tag == (uint16_t)pc &&
-		     (int64_t)(site->cost - 1) + soft->watch < soft->left))
-		enter_plain_block(soft, site, pc);
-	else
-		watch_block(caller, pc, size, soft);
+	if (G_UNLIKELY(site->pc_tag != (uint16_t)pc || (int64_t)(site->cost - 1) >= soft->left))
+		return attend_to_block(caller, pc, size, soft);
+	if (G_UNLIKELY(soft->watch)) {
+		if (soft->watch != WATCH_BRANCH || soft->logged_exits >= EXIT_LOG_SIZE - 1)
+			return attend_to_block(caller, pc, size, soft);
+		soft_log_exit(soft, soft->block_pc + soft->block->size, pc);
+	}
+	soft->left -= (int32_t)site->cost;
+	soft->tally += soft->code.tallies[site->tally];
+	soft->block = site->block;
+	soft->block_pc = pc;
 }
 
 static void on_exception(uc_engine *uc, uint32_t number, void *opaque)
