@@ -163,13 +163,20 @@ static void record(struct recording *recording, struct run_options *options,
 	g_clear_pointer(&recording->request.registers, g_array_unref);
 }
 
+static bool awaits_value(const char *word)
+{
+	return g_str_has_prefix(word, "--") && !strchr(word, '=') &&
+	       !g_strv_contains((const char *[]){ "--call-graph", "--branch-any", NULL }, word);
+}
+
 /* GLib takes neither -INAMES nor an -I with no names, as perf does. */
 static char **spell_out_registers(int argc, char **argv)
 {
 	g_autoptr(GStrvBuilder) words = g_strv_builder_new();
 
 	for (int i = 0; i < argc; i++) {
-		const bool is_option = g_str_has_prefix(argv[i], "-I");
+		const bool is_option =
+			i && g_str_has_prefix(argv[i], "-I") && !awaits_value(argv[i - 1]);
 		const bool has_names_next =
 			!argv[i][is_option ? 2 : 0] && i + 1 < argc && argv[i + 1][0] != '-';
 
