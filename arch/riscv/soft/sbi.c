@@ -6,10 +6,8 @@
 #define SPEC_VERSION	  (2 << 24)
 #define IMPLEMENTATION_ID 0x706d75 /* "pmu"; it has no registered number */
 
-enum sbi_error {
-	SBI_SUCCESS = 0,
-	SBI_ERR_NOT_SUPPORTED = -2,
-	SBI_ERR_INVALID_PARAM = -3,
+/* Beyond enum vpmu_sbi_error, since the PMU never gives these. */
+enum {
 	SBI_ERR_INVALID_ADDRESS = -5,
 	SBI_ERR_ALREADY_AVAILABLE = -6,
 };
@@ -58,10 +56,10 @@ struct call {
 
 static struct vpmu_sbi_result answer(uint64_t value)
 {
-	return (struct vpmu_sbi_result){ SBI_SUCCESS, value };
+	return (struct vpmu_sbi_result){ VPMU_SBI_SUCCESS, value };
 }
 
-static struct vpmu_sbi_result refuse(enum sbi_error error)
+static struct vpmu_sbi_result refuse(int64_t error)
 {
 	return (struct vpmu_sbi_result){ error, 0 };
 }
@@ -75,7 +73,7 @@ void riscv_count_firmware_event(struct soft_cpu *cpu, uint32_t event)
 static struct vpmu_sbi_result call_timer(const struct call *call)
 {
 	if (call->function)
-		return refuse(SBI_ERR_NOT_SUPPORTED);
+		return refuse(VPMU_SBI_ERR_NOT_SUPPORTED);
 	riscv_hart(call->soft->cpu)->timer = call->a[0];
 	riscv_count_firmware_event(call->soft->cpu, FIRMWARE_SET_TIMER);
 	return answer(0);
@@ -90,7 +88,7 @@ static struct vpmu_sbi_result send(const struct call *call, uint32_t event, uint
 	const uint64_t base = call->a[1];
 
 	if (base != ALL_HARTS && mask && (base >= harts || mask >> (harts - base - 1) >> 1))
-		return refuse(SBI_ERR_INVALID_PARAM);
+		return refuse(VPMU_SBI_ERR_INVALID_PARAM);
 	for (uint64_t i = 0; i < harts; i++) {
 		if ((base != ALL_HARTS && (i < base || !(mask >> (i - base) & 1))) ||
 		    riscv_hart(&soft->cpus[i])->state == HART_STOPPED)
@@ -104,7 +102,7 @@ static struct vpmu_sbi_result send(const struct call *call, uint32_t event, uint
 
 static struct vpmu_sbi_result call_ipi(const struct call *call)
 {
-	return call->function ? refuse(SBI_ERR_NOT_SUPPORTED) :
+	return call->function ? refuse(VPMU_SBI_ERR_NOT_SUPPORTED) :
 				send(call, FIRMWARE_IPI_SENT, INTERRUPT_BIT(IRQ_S_SOFTWARE));
 }
 
@@ -112,7 +110,7 @@ static struct vpmu_sbi_result call_ipi(const struct call *call)
 static struct vpmu_sbi_result call_fence(const struct call *call)
 {
 	if (call->function > RFENCE_SFENCE_VMA_ASID)
-		return refuse(SBI_ERR_NOT_SUPPORTED);
+		return refuse(VPMU_SBI_ERR_NOT_SUPPORTED);
 	if (call->function != RFENCE_FENCE_I)
 		soft_tlb_flush(call->soft);
 	return send(call, FIRMWARE_FENCE_I_SENT + 2 * (uint32_t)call->function, 0);
@@ -134,7 +132,7 @@ static struct vpmu_sbi_result suspend(const struct call *call)
 	const uint32_t type = (uint32_t)call->a[0];
 	struct soft_cpu *cpu = call->soft->cpu;
 	struct riscv_hart *hart = riscv_hart(cpu);
-	struct vpmu_sbi_result result = refuse(SBI_ERR_INVALID_PARAM);
+	struct vpmu_sbi_result result = refuse(VPMU_SBI_ERR_INVALID_PARAM);
 
 	if (type == SUSPEND_NON_RETENTIVE) {
 		result = start_later(call, hart, HART_SUSPENDED);
@@ -153,7 +151,7 @@ static struct vpmu_sbi_result call_hart_state(const struct call *call)
 	struct soft *soft = call->soft;
 
 	if (call->function > HSM_SUSPEND)
-		return refuse(SBI_ERR_NOT_SUPPORTED);
+		return refuse(VPMU_SBI_ERR_NOT_SUPPORTED);
 	if (call->function == HSM_SUSPEND)
 		return suspend(call);
 	if (call->function == HSM_STOP) {
@@ -163,7 +161,7 @@ static struct vpmu_sbi_result call_hart_state(const struct call *call)
 		return answer(0);
 	}
 	if (call->a[0] >= soft->machine->config.cpus)
-		return refuse(SBI_ERR_INVALID_PARAM);
+		return refuse(VPMU_SBI_ERR_INVALID_PARAM);
 
 	struct riscv_hart *target = riscv_hart(&soft->cpus[call->a[0]]);
 
@@ -179,9 +177,9 @@ static struct vpmu_sbi_result call_reset(const struct call *call)
 	const uint32_t reason = (uint32_t)call->a[1];
 
 	if (call->function)
-		return refuse(SBI_ERR_NOT_SUPPORTED);
+		return refuse(VPMU_SBI_ERR_NOT_SUPPORTED);
 	if (type > SRST_WARM_REBOOT || reason > SRST_SYSTEM_FAILURE)
-		return refuse(SBI_ERR_INVALID_PARAM);
+		return refuse(VPMU_SBI_ERR_INVALID_PARAM);
 	if (type == SRST_SHUTDOWN)
 		machine_stop(call->soft->machine, STOP_POWER_OFF, (int)reason);
 	else
@@ -231,9 +229,9 @@ static struct vpmu_sbi_result call_console(const struct call *call)
 
 	if (call->function >= DBCN_WRITE_BYTE)
 		return call->function == DBCN_WRITE_BYTE ? call_put_byte(call) :
-							   refuse(SBI_ERR_NOT_SUPPORTED);
+							   refuse(VPMU_SBI_ERR_NOT_SUPPORTED);
 	if (!bytes || call->a[2])
-		return refuse(SBI_ERR_INVALID_PARAM);
+		return refuse(VPMU_SBI_ERR_INVALID_PARAM);
 	if (call->function == DBCN_WRITE) {
 		put_bytes(machine, bytes, limit);
 		return answer(limit);
@@ -293,7 +291,8 @@ static struct vpmu_sbi_result call_base(const struct call *call)
 	case BASE_PROBE:
 		return answer(find_extension(call->soft, call->a[0]) != NULL);
 	default:
-		return call->function <= BASE_MIMPID ? answer(0) : refuse(SBI_ERR_NOT_SUPPORTED);
+		return call->function <= BASE_MIMPID ? answer(0) :
+						       refuse(VPMU_SBI_ERR_NOT_SUPPORTED);
 	}
 }
 
@@ -305,7 +304,7 @@ void riscv_call_sbi(struct soft *soft)
 	const struct extension *extension = find_extension(soft, x[A7]);
 	const struct vpmu_sbi_result result =
 		extension ? extension->call(&(struct call){ soft, legacy ? 0 : x[A6], &x[A0] }) :
-			    refuse(SBI_ERR_NOT_SUPPORTED);
+			    refuse(VPMU_SBI_ERR_NOT_SUPPORTED);
 
 	x[A0] = (uint64_t)result.error;
 	if (!legacy)
