@@ -9,7 +9,7 @@
 #include "tools/profile/perf_format.h"
 #include "tools/profile/perf_write.h"
 #include "tools/profile/registers.h"
-#include "vmm/kvm/kvm.h"
+#include "tools/verdicts.h"
 
 /* Primes, so that they beat with no loop. */
 #define COMMON_EVENT_PERIOD 1000003
@@ -106,7 +106,7 @@ static bool make_request(struct recording *recording, const struct machine_confi
 					     .opaque = recording };
 	memcpy(request->events, recording->list.events, sizeof(request->events));
 	if (options->branches && !config->source.branch_features &&
-	    !config->board->kvm->self_test_branches(error)) {
+	    !verdict_on_branches(config->board->kvm, error)) {
 		g_prefix_error(error, "-b needs --engine soft here: ");
 		return false;
 	}
