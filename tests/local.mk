@@ -43,9 +43,10 @@ tests/system/guest/perf-hardware: tests/unit/perf-hardware.c $(libvpmu_core_la_S
 
 arm64_libc = $(filter /%,$(shell $(ARM64_CROSS)gcc -print-file-name=libc.a 2>/dev/null))
 arm64_guest_programs = tools/guest/arm64/workload tests/system/guest/arm64/exact-counts \
-	tests/system/guest/arm64/perf-hardware
+	tests/system/guest/arm64/interrupted-reads tests/system/guest/arm64/perf-hardware
 
 tools/guest/arm64/workload: tools/guest/workload.c
+tests/system/guest/arm64/interrupted-reads: tests/system/guest/interrupted-reads.c
 tests/system/guest/arm64/exact-counts: tests/system/guest/exact-counts.c \
 	tests/system/guest/known-code-arm64.S tests/system/guest/known-code.h
 tests/system/guest/arm64/perf-hardware: tests/unit/perf-hardware.c $(libvpmu_core_la_SOURCES)

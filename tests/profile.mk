@@ -12,4 +12,5 @@ check_PROGRAMS += $(profile_unit_tests)
 TESTS += $(profile_unit_tests)
 
 system_tests += tests/system/profile-linux.test tests/system/profile-kvm.test tests/system/profile.test
-EXTRA_DIST += $(profiled_guests)/chains.S tests/system/guest/symbols.sh
+EXTRA_DIST += $(profiled_guests)/chains.S tests/system/guest/symbols.sh \
+	tests/system/guest/interrupted-reads.c
