@@ -112,6 +112,7 @@ libvmm_la_SOURCES += \
 	arch/x86/soft/mmu.c \
 	arch/x86/soft/msr.c \
 	arch/x86/soft/repeat.c \
+	arch/x86/soft/shortcuts.c arch/x86/soft/shortcuts.h \
 	arch/x86/soft/soft.h \
 	arch/x86/soft/state.c \
 	arch/x86/soft/unicorn.c arch/x86/soft/unicorn.h \
@@ -137,12 +138,17 @@ unused_unicorn_isas = m68k mips mipsel mips64 mips64el ppc ppc64 riscv32 s390x s
 	sparc64 tricore
 unused_unicorn_symbols = $(foreach isa,$(unused_unicorn_isas), \
 	uc_init_$(isa) reg_read_$(isa) reg_write_$(isa))
+# arch/x86/soft/shortcuts.c stands in for some, and calls them.
+wrapped_unicorn_symbols = helper_lookup_tb_ptr_x86_64 qht_remove qht_reset_size \
+	unicorn_fill_tlb_x86_64 tlb_flush_x86_64 tlb_flush_page_x86_64 cpu_x86_update_cr3_x86_64
+used_unicorn_symbols = uc_open $(wrapped_unicorn_symbols) tlb_flush_by_mmuidx_x86_64
 if STATIC_UNICORN
 EXTRA_libvmm_la_DEPENDENCIES = unicorn-sealed.o
 unicorn-sealed.o: $(UNICORN_ARCHIVE) Makefile
-	$(AM_V_GEN)$(LD) -r -S -u uc_open $(unused_unicorn_symbols:%=--defsym=%=uc_version) \
+	$(AM_V_GEN)$(LD) -r -S $(used_unicorn_symbols:%=--require-defined=%) \
+		$(wrapped_unicorn_symbols:%=--wrap=%) $(unused_unicorn_symbols:%=--defsym=%=uc_version) \
 		-o $@.tmp $(UNICORN_ARCHIVE) && \
-		$(OBJCOPY) --wildcard --keep-global-symbol='uc_*' \
+		$(OBJCOPY) --wildcard -G 'uc_*' $(used_unicorn_symbols:%=-G %) \
 		--redefine-sym mmap64=soft_unicorn_mmap $@.tmp $@ && rm $@.tmp
 CLEANFILES += unicorn-sealed.o
 endif

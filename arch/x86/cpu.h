@@ -42,6 +42,7 @@
 #define PTE_ACCESSED (1 << 5)
 #define PTE_DIRTY    (1 << 6)
 #define PTE_LARGE    (1 << 7)
+#define PTE_GLOBAL   (1 << 8)
 
 #define DESCRIPTOR_CODE32 0x00cf9b000000ffff
 #define DESCRIPTOR_CODE64 0x00af9b000000ffff

@@ -63,6 +63,7 @@ bool x86_translate(const struct x86_paging *paging, uint64_t address, struct x86
 		mapping->executable &= !(entry & PTE_NO_EXECUTE);
 		if (large || !level) {
 			mapping->page_shift = (uint8_t)shift;
+			mapping->global = entry & PTE_GLOBAL && paging->cr4 & X86_CR4_PGE;
 			mapping->physical =
 				(entry & PTE_ADDRESS & ~offset_mask) | (address & offset_mask);
 			return true;

@@ -16,6 +16,7 @@ struct x86_mapping {
 	uint64_t physical;
 	bool writable, user, executable; /* as all levels together allow */
 	bool reserved_bit;		 /* why a walk failed, if not for an absent page */
+	bool global;			 /* a write to CR3 leaves it in the TLB */
 	uint8_t page_shift;
 	uint32_t levels;
 	uint8_t *

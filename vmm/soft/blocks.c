@@ -87,14 +87,15 @@ static void decode(const struct soft *soft, struct block *block, const uint8_t *
 		block->count == 1 && (block->pages[0]->mixed || block->pages[1]->mixed);
 }
 
-static const struct block *add_block(struct soft *soft, uint64_t pc, uint32_t size, bool detailed)
+static const struct block *add_block(struct soft *soft, uintptr_t caller, uint64_t pc,
+				     uint32_t size, bool detailed)
 {
 	const size_t in_page = GUEST_PAGE_SIZE - (pc & GUEST_PAGE_OFFSET);
 	struct block *block = (struct block *)(void *)(soft->code.arena + soft->code.arena_used);
 	size_t available = in_page;
 	uint8_t joined[MAX_BLOCK_BYTES + LOOK_AHEAD];
 
-	*block = (struct block){ .size = (uint16_t)size, .detailed = detailed };
+	*block = (struct block){ caller, .size = (uint16_t)size, .detailed = detailed };
 
 	const uint8_t *code = soft_code_at(soft, pc, &block->pages[0]);
 
@@ -117,6 +118,14 @@ static const struct block *add_block(struct soft *soft, uint64_t pc, uint32_t si
 	return block;
 }
 
+/* The call of the hook comes first in a translation, and any other lies beyond a header. */
+const struct block *soft_block_translated_at(const struct soft *soft, uintptr_t code)
+{
+	const struct block *block = site_of(&soft->code, code)->block;
+
+	return block && block->caller - code < TRANSLATION_HEADER_SIZE ? block : NULL;
+}
+
 const struct block *soft_block_get(struct soft *soft, uintptr_t caller, uint64_t pc, uint32_t size,
 				   bool detailed)
 {
@@ -130,7 +139,7 @@ const struct block *soft_block_get(struct soft *soft, uintptr_t caller, uint64_t
 	code->full |= (intptr_t)(caller - code->first_caller) > USABLE_BUFFER ||
 		      code->arena_used > ARENA_SIZE - MAX_BLOCK_RECORD;
 
-	const struct block *block = code->full ? NULL : add_block(soft, pc, size, detailed);
+	const struct block *block = code->full ? NULL : add_block(soft, caller, pc, size, detailed);
 
 	if (block)
 		*site = (struct site){

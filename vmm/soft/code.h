@@ -16,7 +16,8 @@
 
 /* Unicorn's buffer of translations, which bounds what a guest can make the host hold. */
 #define TRANSLATION_BUFFER_SIZE (512U << 20)
-/* No two translations are closer than this, since each has a header of 192 bytes. */
+#define TRANSLATION_HEADER_SIZE 192
+/* No two translations are closer than this, since each has a header and starts a cache line. */
 #define SITE_SHIFT 8
 #define SITES	   (TRANSLATION_BUFFER_SIZE >> SITE_SHIFT)
 
@@ -43,6 +44,7 @@ struct ram_page {
 };
 
 struct block {
+	uintptr_t caller;		 /* the hook's return address */
 	uint64_t tally;			 /* what the last instruction adds */
 	const struct ram_page *pages[2]; /* of its first and last bytes */
 	uint16_t size;
@@ -94,6 +96,12 @@ static inline struct site *site_of(const struct code_cache *code, uintptr_t call
 	return &code->sites[caller >> SITE_SHIFT & (SITES - 1)];
 }
 
+/* Its upper bits are the good ones. */
+static inline uint64_t hash_address(uint64_t address)
+{
+	return address * UINT64_C(0x9e3779b97f4a7c15);
+}
+
 /* tlb.c */
 void soft_tlb_flush(struct soft *soft);
 /* Unicorn has dropped this address's small page. It holds a large one as many of those. */
@@ -112,6 +120,8 @@ void soft_blocks_init(struct soft *soft);
 void soft_blocks_clear(struct soft *soft);
 /* Forgets every block and translation. Not from inside a hook. */
 void soft_blocks_flush(struct soft *soft);
+/* The block whose translation starts at this host address, or NULL if that is not known. */
+const struct block *soft_block_translated_at(const struct soft *soft, uintptr_t code);
 /* NULL if Unicorn is running code that is stale, or if the cache is full: flush and start over. */
 const struct block *soft_block_get(struct soft *soft, uintptr_t caller, uint64_t pc, uint32_t size,
 				   bool detailed);

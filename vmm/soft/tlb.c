@@ -51,7 +51,7 @@ static void let_tlb_grow(struct soft *soft)
 /* Only 48 bits count, since an Arm guest may give the rest as a tag or leave them out. */
 static uint32_t large_page_bit(uint64_t address, uint32_t shift)
 {
-	return (uint32_t)((address << 16 >> 16 >> shift) * UINT64_C(0x9e3779b97f4a7c15) >> 32) %
+	return (uint32_t)(hash_address((address << 16 >> 16 >> shift) ^ shift) >> 32) %
 	       LARGE_PAGE_FILTER;
 }
 

@@ -6,7 +6,7 @@
 #include "arch/x86/cpu.h"
 #include "arch/x86/cpuid.h"
 #include "arch/x86/layout.h"
-#include "arch/x86/soft/soft.h"
+#include "arch/x86/soft/shortcuts.h"
 #include "devices/ioapic.h"
 
 #define REAL_MODE_CODE	 UINT64_C(0x00009b000000ffff)
@@ -89,6 +89,7 @@ static bool create(struct soft *soft, GError **error)
 	for (uint32_t i = 0; i < cpus; i++)
 		soft->cpus[i].arch = g_new0(struct x86_soft_cpu, 1);
 	add_apics(soft);
+	x86_shortcuts_serve(soft);
 	if (uc_hook_add(soft->uc, &hook, UC_HOOK_INSN, read_port, soft, 1, 0, UC_X86_INS_IN) ||
 	    uc_hook_add(soft->uc, &hook, UC_HOOK_INSN, write_port, soft, 1, 0, UC_X86_INS_OUT))
 		return soft_fail_internals(error, "a port hook");

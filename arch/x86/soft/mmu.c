@@ -72,18 +72,25 @@ static bool overlaps_page(const struct x86_segment *table, uint64_t address)
 	return align_down(address, GUEST_PAGE_SIZE) - first <= table->base - first + table->limit;
 }
 
+bool x86_may_be_implicit_access(const struct soft *soft, uint64_t address)
+{
+	const struct x86_registers *regs = x86_regs(soft);
+
+	return x86_cpl(soft) == 3 &&
+	       (overlaps_page(&regs->gdt, address) || overlaps_page(&regs->ldt, address) ||
+		overlaps_page(&regs->tr, address));
+}
+
 /*
  * Ring 3 reads descriptor tables and the I/O bitmap with a supervisor's rights, and Unicorn does
  * not say when it does. So the instruction decides, and the TLB entry is dropped after its block.
  */
 static bool is_implicit_access(struct soft *soft, uint64_t address)
 {
-	const struct x86_registers *regs = x86_regs(soft);
 	const struct x86_paging paging = x86_soft_paging(soft);
 	uint8_t code[X86_MAX_INSTRUCTION_SIZE];
 
-	if (!overlaps_page(&regs->gdt, address) && !overlaps_page(&regs->ldt, address) &&
-	    !overlaps_page(&regs->tr, address))
+	if (!x86_may_be_implicit_access(soft, address))
 		return false;
 	return x86_reads_system_tables(code,
 				       x86_read_virtual(&paging, x86_pc(soft), code, sizeof(code)),
@@ -93,11 +100,9 @@ static bool is_implicit_access(struct soft *soft, uint64_t address)
 bool x86_soft_translate(struct soft *soft, uint64_t address, enum soft_access access,
 			struct soft_mapping *mapping)
 {
-	const bool user = x86_cpl(soft) == 3;
-
-	if (translate(soft, address, access, user, mapping))
+	if (translate(soft, address, access, x86_cpl(soft) == 3, mapping))
 		return true;
-	if (!user || access == SOFT_FETCH || !is_implicit_access(soft, address) ||
+	if (access == SOFT_FETCH || !is_implicit_access(soft, address) ||
 	    !translate(soft, address, access, false, mapping))
 		return false;
 	mapping->executable = false;

@@ -82,6 +82,8 @@ extern const struct view_ops x86_soft_view_ops;
 struct x86_paging x86_soft_paging(const struct soft *soft);
 bool x86_soft_translate(struct soft *soft, uint64_t address, enum soft_access access,
 			struct soft_mapping *mapping);
+/* Whether x86_soft_translate() may have to look at the instruction at the PC. */
+bool x86_may_be_implicit_access(const struct soft *soft, uint64_t address);
 /* The exception for an access that has failed; sets CR2 for a page fault. */
 struct x86_event x86_access_fault(struct soft *soft, uint64_t address, enum soft_access access,
 				  bool user);

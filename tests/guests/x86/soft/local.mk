@@ -1,6 +1,6 @@
 # Guests for an engine that counts exactly. One with an assembly file of its name links that too.
 soft_guests = tests/guests/x86/soft
-SOFT_GUEST_NAMES_WITH_ASSEMBLY = events rewrite simulated skid
+SOFT_GUEST_NAMES_WITH_ASSEMBLY = events rewrite simulated skid tlb
 SOFT_GUEST_NAMES = $(SOFT_GUEST_NAMES_WITH_ASSEMBLY) dma flags hostile interrupts lvtpc resume-disk
 SOFT_GUESTS = $(SOFT_GUEST_NAMES:%=$(soft_guests)/%.multiboot)
 SOFT_GUEST_INCLUDES = $(soft_guests)/disk.h $(soft_guests)/paging.h $(soft_guests)/window.h

@@ -19,6 +19,8 @@
 
 #define PTE_NO_EXECUTE BIT(63)
 
+extern uint64_t scratch_entries[];
+
 /* Entry n maps the nth 2 MiB. */
 uint64_t *page_directory(void);
 
