@@ -2,9 +2,6 @@
 /* Makes calls of the SBI PMU extension. As in generate.c, the order of rolls is never left open. */
 #include "tools/fuzz/generate-sbi.h"
 
-#define FIRMWARE_EVENT 0xf0000
-#define RAW_EVENT      0x20000
-
 uint32_t fuzz_choose_firmware_event(struct dice *dice)
 {
 	return dice_one_in(dice, 4) ? dice_roll(dice, 16) : 4 + dice_roll(dice, 2);
@@ -33,9 +30,9 @@ static void choose_config(struct dice *dice, const struct fuzz_event_code *code,
 {
 	arguments[2] = dice_roll(dice, dice_one_in(dice, 3) ? 256 : 8);
 	if (firmware) {
-		arguments[3] = FIRMWARE_EVENT | fuzz_choose_firmware_event(dice);
+		arguments[3] = FUZZ_SBI_FIRMWARE_EVENT | fuzz_choose_firmware_event(dice);
 	} else if (dice_one_in(dice, 4)) {
-		arguments[3] = RAW_EVENT;
+		arguments[3] = FUZZ_SBI_RAW_EVENT;
 		arguments[4] = dice_one_in(dice, 2) ? code->event : dice_roll(dice, 20);
 	} else {
 		arguments[3] = code->code;

@@ -13,6 +13,9 @@
 #define FUZZ_NO_EVENT	  VPMU_EVENT_COUNT
 #define FUZZ_FIRST_HPM	  3 /* on RISC-V, the number of the first ROLE_COUNTER */
 
+#define FUZZ_SBI_RAW_EVENT	0x20000
+#define FUZZ_SBI_FIRMWARE_EVENT 0xf0000 /* with the event's code added */
+
 enum fuzz_model {
 	FUZZ_INTEL,
 	FUZZ_AMD,

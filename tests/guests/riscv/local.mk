@@ -1,13 +1,15 @@
 # RISC-V guests. Each is built as NAME.rv64, where the cross compiler is there.
 RISCV64_CROSS = riscv64-linux-gnu-
+if_riscv64 = $(if $(shell command -v $(RISCV64_CROSS)gcc),$(1))
 
 riscv_guests = tests/guests/riscv
 RISCV_GUEST_NAMES = $(riscv_guests)/board $(riscv_guests)/chains $(riscv_guests)/counts \
 	$(riscv_guests)/memory $(riscv_guests)/resume
-RISCV_GUEST_SHARED = $(GUEST_RUNTIME) $(GUEST_INCLUDES) $(riscv_guests)/code.S \
-	$(riscv_guests)/code.h $(riscv_guests)/runtime/asm.h $(riscv_guests)/runtime/cpu.c \
-	$(riscv_guests)/runtime/cpu.h $(riscv_guests)/runtime/guest.ld \
-	$(riscv_guests)/runtime/paging.c $(riscv_guests)/runtime/sbi.h $(riscv_guests)/runtime/start.S
+RISCV_GUEST_RUNTIME = $(GUEST_RUNTIME) $(GUEST_INCLUDES) $(riscv_guests)/runtime/asm.h \
+	$(riscv_guests)/runtime/cpu.c $(riscv_guests)/runtime/cpu.h $(riscv_guests)/runtime/guest.ld \
+	$(riscv_guests)/runtime/sbi.h $(riscv_guests)/runtime/start.S
+RISCV_GUEST_SHARED = $(RISCV_GUEST_RUNTIME) $(riscv_guests)/code.S $(riscv_guests)/code.h \
+	$(riscv_guests)/runtime/paging.c
 RISCV_GUESTS = $(RISCV_GUEST_NAMES:=.rv64) $(riscv_guests)/chains.marked \
 	$(riscv_guests)/board.rv64.raw $(riscv_guests)/board.rvimage.raw
 
@@ -29,7 +31,7 @@ $(riscv_guests)/chains.rv64 $(riscv_guests)/chains.marked: $(riscv_guests)/chain
 $(filter %.raw,$(RISCV_GUESTS)): %.raw: %
 	$(AM_V_GEN)$(RISCV64_CROSS)objcopy -O binary $< $@
 
-riscv_guests_to_build = $(if $(shell command -v $(RISCV64_CROSS)gcc),$(RISCV_GUESTS))
+riscv_guests_to_build = $(call if_riscv64,$(RISCV_GUESTS))
 guests: $(riscv_guests_to_build)
 check_DATA += $(riscv_guests_to_build)
 system_tests += tests/system/bare-metal-riscv.test tests/system/profile-riscv.test

@@ -1,14 +1,18 @@
 /* SPDX-License-Identifier: MIT */
-/* The linked guests. The arm64 one is empty if there was no cross compiler. */
+/* The linked guests. One is empty if there was no cross compiler for it. */
+
+.macro guest name, is_built, file
+	.globl \name, \name\()_end
+\name:
+	.if \is_built
+	.incbin "\file"
+	.endif
+\name\()_end:
+.endm
+
 	.section .rodata
-	.globl fuzz_x86_guest, fuzz_x86_guest_end, fuzz_arm64_guest, fuzz_arm64_guest_end
-fuzz_x86_guest:
-	.incbin "tools/fuzz/guest/x86-guest.multiboot"
-fuzz_x86_guest_end:
-fuzz_arm64_guest:
-#ifdef HAVE_ARM64_GUEST
-	.incbin "tools/fuzz/guest/arm64-guest.elf"
-#endif
-fuzz_arm64_guest_end:
+	guest fuzz_x86_guest, 1, "tools/fuzz/guest/x86-guest.multiboot"
+	guest fuzz_arm64_guest, HAVE_ARM64_GUEST, "tools/fuzz/guest/arm64-guest.elf"
+	guest fuzz_riscv64_guest, HAVE_RISCV64_GUEST, "tools/fuzz/guest/riscv64-guest.elf"
 
 	.section .note.GNU-stack, "", %progbits

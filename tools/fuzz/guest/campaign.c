@@ -6,17 +6,14 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "arch/arm/board.h"
-#include "arch/x86/board.h"
 #include "tools/fuzz/guest/compile.h"
 #include "tools/host.h"
 
-#define CASE_TIMEOUT_MS	  60000
-#define CASES_IN_AN_IMAGE 16
-#define SHRINK_TRIES	  2000
-#define SHRINK_SECONDS	  30
-#define PROGRESS_SECONDS  5
-#define VERDICT		  "ok 1 - " /* what a guest starts with only if no step differed */
+#define CASE_TIMEOUT_MS	 60000
+#define SHRINK_TRIES	 2000
+#define SHRINK_SECONDS	 30
+#define PROGRESS_SECONDS 5
+#define VERDICT		 "ok 1 - " /* what a guest starts with only if no step differed */
 
 struct campaign {
 	struct machine_config config;
@@ -42,6 +39,7 @@ static bool is_exact(const struct campaign *campaign)
 static const struct board *board_for(const char *spec, GError **error)
 {
 	struct fuzz_player player;
+	struct fuzz_shape shape;
 	struct vpmu_error cause;
 
 	if (!fuzz_player_open(&player, spec, &cause)) {
@@ -49,21 +47,17 @@ static const struct board *board_for(const char *spec, GError **error)
 		return NULL;
 	}
 
-	const bool is_x86 = g_strv_contains(x86_board.pmu_models, vpmu_model(player.pmu));
-	const bool is_riscv = g_str_equal(vpmu_model(player.pmu), "riscv");
-
+	fuzz_read_shape(&shape, vpmu_spec(player.pmu));
 	fuzz_player_close(&player);
-	if (is_riscv) {
-		(void)fail_usage(
-			error,
-			"there is no fuzz guest for riscv; leave out --guest and --write-guest to fuzz the model");
-		return NULL;
-	}
-	if (is_x86 || has_arm64_guest())
-		return is_x86 ? &x86_board : &arm64_board;
+
+	const struct guest_isa *isa = guest_isa_of(&shape);
+
+	if (guest_file_size(isa))
+		return isa->board;
 	(void)fail(
 		error,
-		"this pmuvm has no arm64 fuzz guest; install aarch64-linux-gnu-gcc (Debian: gcc-aarch64-linux-gnu) and build it again");
+		"this pmuvm has no %s fuzz guest; install its compiler (Debian: %s) and build pmuvm again",
+		isa->board->name, isa->compiler_package);
 	return NULL;
 }
 
@@ -283,8 +277,8 @@ bool fuzz_write_guest(const struct fuzz_options *options, const char *path, GErr
 		return false;
 	fuzz_generate(test, &recipe, options->seed, NULL);
 	compiler_open(&compiler, test->spec, false);
-	for (uint64_t i = 0;
-	     i < (options->cases ?: CASES_IN_AN_IMAGE) && compiler.steps->len <= PROGRAM_MAX_STEPS;
+	for (uint64_t i = 0; i < (options->cases ?: compiler.isa->cases_in_an_image) &&
+			     compiler.steps->len <= PROGRAM_MAX_STEPS;
 	     i++) {
 		fuzz_generate(test, &recipe, fuzz_case_seed(options->seed, i), NULL);
 		compile_case(&compiler, test, i % 2);

@@ -1,33 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/*
- * Real instructions count, those that take the steps too. So counters are kept to user mode, which
- * the guest enters only for a case's `count`, to run code whose events are known.
- */
 #include "tools/fuzz/guest/compile.h"
 
-#define EVTSEL_CODE   UINT64_C(0xf0000ffff)
-#define EVTSEL_USR    VPMU_BIT(16)
-#define EVTSEL_OS     VPMU_BIT(17)
-#define EVTSEL_EN     VPMU_BIT(22)
-#define FIXED_CTRL_OS UINT64_C(0x111)
-#define LBR_CTL_LBREN VPMU_BIT(0)
-
-#define ARM_TYPE_CODE	   UINT64_C(0x3ff)
-#define ARM_TYPE_WIDE_CODE UINT64_C(0xffff)
-#define ARM_NOT_IN_EL0	   VPMU_BIT(30)
-#define ARM_NOT_IN_EL1	   VPMU_BIT(31)
-#define ARM_SW_INCR	   0x00
-#define ARM_CHAIN	   0x1e
-#define ARM_PMOVSCLR	   VPMU_ARM_SYSREG(3, 3, 9, 12, 3)
-#define ARM_PMCCFILTR	   VPMU_ARM_SYSREG(3, 3, 14, 15, 7)
-#define ARM_FIRST_CP15	   VPMU_ARM_CP15(0, 0, 0, 0)
-
-#define EVENT(name) VPMU_EVENT_BIT(VPMU_EVENT_##name)
-#define PLAIN	    (EVENT(CYCLES) | EVENT(REF_CYCLES) | EVENT(INSTRUCTIONS))
-#define TAKEN	    (PLAIN | EVENT(BRANCHES) | EVENT(TAKEN_BRANCHES))
-#define LOAD	    (EVENT(LOADS) | EVENT(MEM_ACCESS))
-#define STORE	    (EVENT(STORES) | EVENT(MEM_ACCESS))
-#define SIMULATED   (EVENT(BRANCH_MISSES) | EVENT(CACHE_REFERENCES) | EVENT(CACHE_MISSES))
+#define SBI_PMU_FW_ILLEGAL_INSN 4
+#define SBI_PMU_FW_SET_TIMER	5
 
 #define MOST_IN_A_SPIN (UINT64_C(1) << 37) /* more than the guest's patience allows */
 #define MAX_SPINS      16		   /* in a case: each takes a host's timer tick or more */
@@ -40,6 +15,7 @@ void compiler_open(struct compiler *compiler, const char *spec, bool exact)
 	if (!fuzz_player_open(&compiler->model, spec, NULL))
 		g_assert_not_reached();
 	fuzz_read_shape(&compiler->shape, spec);
+	compiler->isa = guest_isa_of(&compiler->shape);
 }
 
 void compiler_close(struct compiler *compiler)
@@ -63,58 +39,50 @@ static void emit_pmis(struct compiler *compiler, enum step_kind kind, uint32_t t
 
 /* Accesses */
 
-static uint64_t tame_arm_type(const struct compiler *compiler, enum fuzz_role role, uint64_t value)
-{
-	const enum vpmu_event event = fuzz_event_of(&compiler->shape, value & ARM_TYPE_CODE);
-	const uint64_t code = value & ARM_TYPE_WIDE_CODE;
-
-	if (role != ROLE_SELECTOR && role != ROLE_PMXEVTYPER && role != ROLE_PMCCFILTR)
-		return value;
-	if (role == ROLE_SELECTOR && (code == ARM_SW_INCR || code == ARM_CHAIN))
-		return value;
-	return value | ARM_NOT_IN_EL1 | (VPMU_EVENT_BIT(event) & SIMULATED ? ARM_NOT_IN_EL0 : 0);
-}
-
-static uint64_t without_unknown_counts(const struct compiler *compiler, uint32_t reg,
-				       uint64_t value)
-{
-	unsigned int index;
-	const struct fuzz_family *family = fuzz_find_register(&compiler->shape, reg, &index);
-	const enum vpmu_event event = fuzz_event_of(&compiler->shape, value & EVTSEL_CODE);
-
-	if (family && is_arm(compiler))
-		return tame_arm_type(compiler, family->role, value);
-	switch (family ? family->role : ROLE_ABSENT) {
-	case ROLE_SELECTOR:
-		if (!(value & EVTSEL_EN))
-			return value;
-		return value & ~EVTSEL_OS & ~(VPMU_EVENT_BIT(event) & SIMULATED ? EVTSEL_USR : 0);
-	case ROLE_FIXED_CTRL:
-		return value & ~FIXED_CTRL_OS;
-	case ROLE_LBR_CTL:
-		return value & ~LBR_CTL_LBREN;
-	default:
-		return value;
-	}
-}
-
 static void compile_access(struct compiler *compiler, enum step_kind kind, struct fuzz_op op)
 {
 	/* On KVM, pmuvm catches RDPMC only after an access to an MSR. */
 	if (kind == STEP_RDPMC && !compiler->accessed)
 		return;
-	if (is_arm(compiler) && op.target >= ARM_FIRST_CP15)
+	if (!compiler->isa->tame(&compiler->shape, &op))
 		return;
-	if (kind == STEP_WRITE)
-		op.value = without_unknown_counts(compiler, op.target, op.value);
 
 	const struct fuzz_answer answer = fuzz_play(&compiler->model, &op);
+	const uint64_t known = guest_known_bits(&compiler->shape, op.target);
 
 	if (answer.access == VPMU_ACCESS_NOT_PMU)
 		return;
 	compiler->accessed = true;
 	emit(compiler, (struct step){ kind, answer.access != VPMU_ACCESS_OK, op.target, op.value,
-				      UINT64_MAX, answer.value });
+				      known, answer.value & known });
+	if (answer.access != VPMU_ACCESS_OK)
+		vpmu_sbi_event(compiler->model.pmu, SBI_PMU_FW_ILLEGAL_INSN);
+}
+
+static void compile_sbi(struct compiler *compiler, struct fuzz_op op)
+{
+	compiler->isa->tame(&compiler->shape, &op);
+	for (uint32_t i = 0; i < VPMU_SBI_ARGUMENTS; i++) {
+		if (compiler->arguments[i] != op.arguments[i])
+			emit(compiler,
+			     (struct step){ STEP_ARGUMENT, .target = i, op.arguments[i] });
+		compiler->arguments[i] = op.arguments[i];
+	}
+
+	const struct fuzz_answer answer = fuzz_play(&compiler->model, &op);
+
+	emit(compiler,
+	     (struct step){ STEP_SBI, .operand = op.value, UINT64_MAX,
+			    answer.sbi_error ? (uint64_t)answer.sbi_error : answer.value });
+}
+
+/* The guest causes one kind on purpose, and another with each access that faults. */
+static void compile_firmware_event(struct compiler *compiler, const struct fuzz_op *op)
+{
+	if (op->target != SBI_PMU_FW_SET_TIMER)
+		return;
+	fuzz_play(&compiler->model, op);
+	emit(compiler, (struct step){ .kind = STEP_SET_TIMER });
 }
 
 /* The model's bits are those that come out the same whatever went in. */
@@ -147,19 +115,20 @@ static bool count(const struct fuzz_player *model, uint64_t events, uint64_t n)
 	return vpmu_interrupt(model->pmu);
 }
 
-/* Gives the interrupts. Arm's is a level, taken before an instruction; its handler clears it. */
+/* Gives the interrupts. One that is a level is taken before an instruction. */
 static uint64_t retire(const struct compiler *compiler, uint64_t events)
 {
 	const struct fuzz_player *model = &compiler->model;
 
-	if (!is_arm(compiler))
+	if (!compiler->isa->clear_level.reg)
 		return count(model, events, 1);
 
 	const bool interrupted = vpmu_interrupt(model->pmu);
 
 	if (interrupted) {
 		count(model, EVENT(EXCEPTIONS), 1);
-		vpmu_write(model->pmu, ARM_PMOVSCLR, UINT32_MAX);
+		vpmu_write(model->pmu, compiler->isa->clear_level.reg,
+			   compiler->isa->clear_level.value);
 	}
 	count(model, events, 1);
 	return interrupted;
@@ -174,24 +143,19 @@ static void compile_sled(struct compiler *compiler, const struct fuzz_op *op)
 		[SLED_LOAD] = PLAIN | LOAD,
 		[SLED_STORE] = PLAIN | STORE,
 	};
-	/* x86 enters by XCHG and CALL. The sled ends in a return, and INT3 or SVC leaves. */
-	static const uint64_t before[] = { PLAIN, TAKEN | STORE | EVENT(CALLS) };
-	static const uint64_t after[2][2] = {
-		{ TAKEN | LOAD | EVENT(RETURNS), TAKEN },
-		{ TAKEN | EVENT(RETURNS), PLAIN | EVENT(EXCEPTIONS) },
-	};
+	const struct guest_isa *isa = compiler->isa;
 	const uint64_t length = op->value % SLED_LENGTH;
 	uint32_t sled = SLED_PLAIN;
 	uint64_t pmis = 0;
 
 	while (sled < SLED_STORE && !(sleds[sled] & VPMU_EVENT_BIT(op->target)))
 		sled++;
-	for (size_t i = 0; !is_arm(compiler) && i < G_N_ELEMENTS(before); i++)
-		pmis += retire(compiler, before[i]);
+	for (size_t i = 0; i < G_N_ELEMENTS(isa->before_sled) && isa->before_sled[i]; i++)
+		pmis += retire(compiler, isa->before_sled[i]);
 	for (uint64_t i = 0; i < length; i++)
 		pmis += retire(compiler, sleds[sled]);
-	for (size_t i = 0; i < G_N_ELEMENTS(after[0]); i++)
-		pmis += retire(compiler, after[is_arm(compiler)][i]);
+	for (size_t i = 0; i < G_N_ELEMENTS(isa->after_sled); i++)
+		pmis += retire(compiler, isa->after_sled[i]);
 	emit_pmis(compiler, STEP_SLED, sled, length, pmis);
 }
 
@@ -256,13 +220,14 @@ static bool compile_spin(struct compiler *compiler)
 
 void compile_case(struct compiler *compiler, const struct fuzz_case *test, bool by_nmi)
 {
+	const bool is_x86 = fuzz_is_x86(&compiler->shape);
 	unsigned int spins = 0;
 
-	if (is_arm(compiler))
-		compile_access(
-			compiler, STEP_WRITE,
-			(struct fuzz_op){ .kind = VPMU_TRACE_WRITE, .target = ARM_PMCCFILTR });
-	else
+	if (compiler->isa->first_write)
+		compile_access(compiler, STEP_WRITE,
+			       (struct fuzz_op){ .kind = VPMU_TRACE_WRITE,
+						 .target = compiler->isa->first_write });
+	if (is_x86)
 		emit_pmis(compiler, STEP_ROUTE, 0, !by_nmi, 0);
 	for (const struct fuzz_op *op = test->ops; op < test->ops + test->length; op++) {
 		switch (op->kind) {
@@ -278,10 +243,16 @@ void compile_case(struct compiler *compiler, const struct fuzz_case *test, bool 
 		case VPMU_TRACE_CPUID:
 			compile_cpuid(compiler, op);
 			break;
+		case VPMU_TRACE_SBI:
+			compile_sbi(compiler, *op);
+			break;
+		case VPMU_TRACE_SBI_EVENT:
+			compile_firmware_event(compiler, op);
+			break;
 		case VPMU_TRACE_COUNT:
 			if (compiler->exact)
 				compile_sled(compiler, op);
-			else if (!is_arm(compiler) && spins < MAX_SPINS)
+			else if (is_x86 && spins < MAX_SPINS)
 				spins += compile_spin(compiler);
 			break;
 		default:

@@ -4,19 +4,6 @@
 
 #include "tools/fuzz/guest/compile.h"
 
-extern const uint8_t fuzz_x86_guest[], fuzz_x86_guest_end[];
-extern const uint8_t fuzz_arm64_guest[], fuzz_arm64_guest_end[];
-
-static size_t distance(const uint8_t *start, const uint8_t *end)
-{
-	return (uintptr_t)end - (uintptr_t)start;
-}
-
-bool has_arm64_guest(void)
-{
-	return distance(fuzz_arm64_guest, fuzz_arm64_guest_end);
-}
-
 #define POINT_AT_STEPS(Elf, file, offset, size)                                 \
 	do {                                                                    \
 		const Elf##_Ehdr *header = (const Elf##_Ehdr *)(file);          \
@@ -30,9 +17,7 @@ bool has_arm64_guest(void)
 
 struct image *compiler_link(const struct compiler *compiler)
 {
-	const uint8_t *code = is_arm(compiler) ? fuzz_arm64_guest : fuzz_x86_guest;
-	const size_t code_size =
-		distance(code, is_arm(compiler) ? fuzz_arm64_guest_end : fuzz_x86_guest_end);
+	const size_t code_size = guest_file_size(compiler->isa);
 	const uint32_t offset = (uint32_t)align_up(code_size, GUEST_PAGE_SIZE);
 	const uint32_t size = (compiler->steps->len + 1) * (uint32_t)sizeof(struct step);
 
@@ -41,9 +26,9 @@ struct image *compiler_link(const struct compiler *compiler)
 
 	g_autofree uint8_t *file = g_malloc0(offset + size);
 
-	memcpy(file, code, code_size);
+	memcpy(file, compiler->isa->file, code_size);
 	memcpy(file + offset, compiler->steps->data, size);
-	if (is_arm(compiler))
+	if (file[EI_CLASS] == ELFCLASS64)
 		POINT_AT_STEPS(Elf64, file, offset, size);
 	else
 		POINT_AT_STEPS(Elf32, file, offset, size);

@@ -16,11 +16,15 @@ enum step_kind {
 	STEP_WRITE,
 	STEP_READ,
 	STEP_RDPMC,
-	STEP_CPUID, /* the operand is the subleaf, then the register's index from bit 32 */
-	STEP_ROUTE, /* PMIs come as NMIs if the operand is 0, and else on a vector */
-	STEP_SLED,  /* runs `operand` instructions of sled `target` in ring 3; gives the PMIs */
-	STEP_SPIN,  /* stays in ring 3 until there is a PMI; gives the PMIs */
-	STEP_IRQ,   /* x86: gives those since the last step that did. Arm: the line's level */
+	STEP_CPUID,    /* the operand is the subleaf, then the register's index from bit 32 */
+	STEP_ROUTE,    /* PMIs come as NMIs if the operand is 0, and else on a vector */
+	STEP_SLED,     /* runs `operand` instructions of sled `target` in ring 3; gives the PMIs */
+	STEP_SPIN,     /* stays in ring 3 until there is a PMI; gives the PMIs */
+	STEP_IRQ,      /* x86: gives those since the last step that did. Others: the line's level */
+	STEP_ARGUMENT, /* sets argument `target` of all later SBI calls */
+	STEP_SBI, /* calls function `operand` of the PMU extension; gives the error, or else the
+		     value */
+	STEP_SET_TIMER, /* for the firmware event */
 };
 
 /* In the order of each *-code.S. */

@@ -26,6 +26,9 @@ static bool agrees(const struct step *step, uint64_t number)
 		[STEP_SLED] = "interrupts in sled",
 		[STEP_SPIN] = "interrupts in a spin",
 		[STEP_IRQ] = "irq",
+		[STEP_ARGUMENT] = "argument",
+		[STEP_SBI] = "SBI call",
+		[STEP_SET_TIMER] = "set_timer",
 	};
 	const enum outcome expected = step->faults ? REFUSED : DONE;
 	uint64_t value = 0;
