@@ -9,6 +9,7 @@ libvmm_la_LIBTOOLFLAGS = --tag=disable-shared
 libvmm_la_SOURCES = \
 	arch/arm/board.c arch/arm/board.h \
 	arch/arm/device_tree.c \
+	arch/arm/encodings.h \
 	arch/arm/layout.h \
 	arch/arm/paging.c arch/arm/paging.h \
 	arch/arm/profile.c arch/arm/profile.h \
@@ -96,7 +97,6 @@ libvmm_la_SOURCES += \
 	arch/arm/soft/a64.c \
 	arch/arm/soft/a64_decode.c \
 	arch/arm/soft/cpu.c \
-	arch/arm/soft/encodings.h \
 	arch/arm/soft/psci.c \
 	arch/arm/soft/soft.h \
 	arch/arm/soft/state.c \

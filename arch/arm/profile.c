@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "arch/arm/profile.h"
 
+#include "arch/arm/encodings.h"
 #include "vmm/profile/unwind.h"
 
 #define WORD(n)		   ((n)*UINT64_C(8))
@@ -10,18 +11,12 @@
 
 #define PSTATE_MODE 0x1f
 
-/* Each is a mask, then the value. */
-#define ADD_FP_SP 0xffc003ff, 0x910003fd
-#define LDP_FP	  0xfe40001f, 0xa840001d
-#define RET	  0xfffff01f, 0xd65f0000
-#define B	  0xfc000000, 0x14000000
-#define BL	  0xfc000000, 0x94000000
-#define INDIRECT  0xfe000000, 0xd6000000
-
-static bool is(uint32_t code, uint32_t mask, uint32_t value)
-{
-	return (code & mask) == value;
-}
+#define ADD_FP_SP ENCODING(0xffc003ff, 0x910003fd)
+#define LDP_FP	  ENCODING(0xfe40001f, 0xa840001d)
+#define RET	  ENCODING(0xfffff01f, 0xd65f0000)
+#define B	  ENCODING(0xfc000000, 0x14000000)
+#define BL	  ENCODING(0xfc000000, 0x94000000)
+#define INDIRECT  ENCODING(0xfe000000, 0xd6000000)
 
 static struct frame_step decode(const struct cpu_view *view, uint64_t pc)
 {

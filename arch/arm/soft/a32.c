@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* AArch32 on the soft engine: exceptions, and the instructions that pmuvm emulates. */
 #include "arch/arm/board.h"
-#include "arch/arm/soft/encodings.h"
+#include "arch/arm/encodings.h"
 #include "arch/arm/soft/soft.h"
 
 #define DFSR CP15(0, 5, 0, 0)

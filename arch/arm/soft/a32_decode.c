@@ -2,7 +2,7 @@
 /* Classifies A32 and T32 instructions. A 32-bit T32 one has its first halfword on top. */
 #include <string.h>
 
-#include "arch/arm/soft/encodings.h"
+#include "arch/arm/encodings.h"
 #include "arch/arm/soft/soft.h"
 
 #define CONDITION_SHIFT 28

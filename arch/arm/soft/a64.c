@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "arch/arm/board.h"
-#include "arch/arm/soft/encodings.h"
+#include "arch/arm/encodings.h"
 #include "arch/arm/soft/soft.h"
 
 #define ESR_EL1	 SYSREG(3, 0, 5, 2, 0)

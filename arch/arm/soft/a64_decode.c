@@ -2,7 +2,7 @@
 /* Classifies A64 instructions. */
 #include <string.h>
 
-#include "arch/arm/soft/encodings.h"
+#include "arch/arm/encodings.h"
 #include "arch/arm/soft/soft.h"
 
 static bool classify_branch(uint32_t code, enum vpmu_branch_kind *kind)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
-/* Instruction encodings that both the decoders and the emulators look for. */
-#ifndef ARCH_ARM_SOFT_ENCODINGS_H
-#define ARCH_ARM_SOFT_ENCODINGS_H
+/* Instruction encodings that decoders, emulators and the unwinder look for. */
+#ifndef ARCH_ARM_ENCODINGS_H
+#define ARCH_ARM_ENCODINGS_H
 
 #include "vpmu/vpmu.h"
 
