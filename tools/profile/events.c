@@ -102,11 +102,10 @@ bool events_plan(const struct event_list *list, bool needs_kvm, struct run_optio
 		       of_host);
 }
 
-bool event_is_measurable(const struct vpmu_meter_event *event, const struct machine_config *config)
+uint64_t events_measurable(const struct machine_config *config)
 {
 	const struct vpmu_source_config *source = &config->source;
 
-	return VPMU_EVENT_BIT(event->event) &
-	       (source->kind == VPMU_SOURCE_EXACT ? source->events :
-						    host_try_source(source->kind).events);
+	return source->kind == VPMU_SOURCE_EXACT ? source->events :
+						   host_try_source(source->kind).events;
 }

@@ -21,6 +21,7 @@ bool events_parse(const char *const *texts, struct event_list *list, GError **er
 bool events_plan(const struct event_list *list, bool needs_kvm, struct run_options *options,
 		 struct run_plan *plan, GError **error);
 
-bool event_is_measurable(const struct vpmu_meter_event *event, const struct machine_config *config);
+/* Those that a planned machine's source has, as VPMU_EVENT_BIT()s. */
+uint64_t events_measurable(const struct machine_config *config);
 
 #endif

@@ -2,6 +2,7 @@
 pmuvm_SOURCES += \
 	tools/profile/events.c tools/profile/events.h \
 	tools/profile/flame.c \
+	tools/profile/options.c tools/profile/options.h \
 	tools/profile/perf_format.h tools/profile/perf_read.h tools/profile/perf_write.h \
 	tools/profile/perf_read.c tools/profile/perf_sample.c tools/profile/perf_write.c \
 	tools/profile/record.c \

@@ -6,6 +6,7 @@
 #include "arch/boards.h"
 #include "tools/commands.h"
 #include "tools/launch.h"
+#include "tools/profile/options.h"
 #include "tools/profile/perf_format.h"
 #include "tools/profile/perf_write.h"
 #include "tools/profile/registers.h"
@@ -86,11 +87,10 @@ static bool parse_events(struct recording *recording, GError **error)
 	return true;
 }
 
-/* The soft engine's CPU has nothing beyond SSE. */
+/* The board is not yet known, but only the first has two engines. */
 static bool wants_kvm_registers(const char *names)
 {
-	return names && g_regex_match_simple("ymm|zmm|opmask|apx|\\bk[0-7]", names,
-					     G_REGEX_CASELESS | G_REGEX_RAW, 0);
+	return names && registers_need_kvm(boards[0]->profile, names);
 }
 
 static bool make_request(struct recording *recording, const struct machine_config *config,
@@ -163,35 +163,9 @@ static void record(struct recording *recording, struct run_options *options,
 	g_clear_pointer(&recording->request.registers, g_array_unref);
 }
 
-static bool awaits_value(const char *word)
-{
-	return g_str_has_prefix(word, "--") && !strchr(word, '=') &&
-	       !g_strv_contains((const char *[]){ "--call-graph", "--branch-any", NULL }, word);
-}
-
-/* GLib takes neither -INAMES nor an -I with no names, as perf does. */
-static char **spell_out_registers(int argc, char **argv)
-{
-	g_autoptr(GStrvBuilder) words = g_strv_builder_new();
-
-	for (int i = 0; i < argc; i++) {
-		const bool is_option =
-			i && g_str_has_prefix(argv[i], "-I") && !awaits_value(argv[i - 1]);
-		const bool has_names_next =
-			!argv[i][is_option ? 2 : 0] && i + 1 < argc && argv[i + 1][0] != '-';
-
-		g_strv_builder_add(words, is_option ? "-I" : argv[i]);
-		if (is_option && !has_names_next)
-			g_strv_builder_add(words, argv[i] + 2);
-	}
-	return g_strv_builder_end(words);
-}
-
 int command_record(int argc, char **argv)
 {
 	g_autoptr(GOptionContext) context = g_option_context_new("--kernel FILE");
-	g_auto(GStrv) words = spell_out_registers(argc, argv);
-	g_autofree char **unparsed = g_memdup2(words, (g_strv_length(words) + 1) * sizeof(*words));
 	struct recording recording = { 0 };
 	struct record_options *own = &recording.options;
 	const GOptionArg text = G_OPTION_ARG_FILENAME;
@@ -222,7 +196,7 @@ int command_record(int argc, char **argv)
 		"Runs a guest, and samples it from outside for `pmuvm report` or perf to read.");
 	g_option_context_add_main_entries(context, entries, NULL);
 	run_options_add(context, &options);
-	if (parse_options(context, (int)g_strv_length(words), unparsed, &error)) {
+	if (parse_perf_options(context, entries, argv, &error)) {
 		if (g_strcmp0(own->registers, "?") == 0)
 			list_registers(&options, &error);
 		else

@@ -46,6 +46,14 @@ GArray *registers_parse(const struct profile_arch *arch, const char *names, GErr
 	return g_steal_pointer(&picked);
 }
 
+bool registers_need_kvm(const struct profile_arch *arch, const char *names)
+{
+	g_autoptr(GArray) picked = arch->kvm_registers ? registers_parse(arch, names, NULL) : NULL;
+
+	return picked && g_array_index(picked, struct cpu_register, picked->len - 1).family >=
+				 arch->kvm_registers;
+}
+
 void registers_print_names(const struct profile_arch *arch)
 {
 	const char *group = "";

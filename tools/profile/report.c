@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "tools/commands.h"
+#include "tools/profile/options.h"
 #include "tools/profile/perf_format.h"
 #include "tools/profile/perf_read.h"
 #include "tools/profile/stacks.h"
@@ -203,7 +204,7 @@ int command_report(int argc, char **argv)
 
 	g_option_context_set_summary(context, "Prints what `pmuvm record` has recorded.");
 	g_option_context_add_main_entries(context, entries, NULL);
-	if (parse_options(context, argc, argv, &error) &&
+	if (parse_perf_options(context, entries, argv, &error) &&
 	    parse_choice("format", report->format_name, format_names, &report->format, &error)) {
 		report->path = report->path ?: g_strdup(PERF_DATA_DEFAULT_PATH);
 		report->stacks.name = "all";

@@ -8,6 +8,7 @@
 #include "tools/commands.h"
 #include "tools/launch.h"
 #include "tools/profile/events.h"
+#include "tools/profile/options.h"
 
 static const char *const default_events[] = { "cycles,instructions,branches,branch-misses", NULL };
 
@@ -113,12 +114,13 @@ static bool finish(void *opaque, struct machine *machine, GError **error)
 
 static void make_request(struct counting *counting, const struct machine_config *config)
 {
+	const uint64_t measurable = events_measurable(config);
 	struct profile_request *request = &counting->request;
 
 	request->event_count = counting->list.count;
 	for (uint32_t i = 0; i < request->event_count; i++) {
 		request->events[i] = counting->list.events[i];
-		counting->measurable[i] = event_is_measurable(&request->events[i], config);
+		counting->measurable[i] = measurable & VPMU_EVENT_BIT(request->events[i].event);
 		if (!counting->measurable[i])
 			request->events[i].exclude |= VPMU_EXCLUDE_USER | VPMU_EXCLUDE_KERNEL;
 	}
@@ -146,7 +148,7 @@ int command_stat(int argc, char **argv)
 	g_option_context_set_summary(context, "Runs a guest, and counts its events from outside.");
 	g_option_context_add_main_entries(context, entries, NULL);
 	run_options_add(context, &options);
-	if (parse_options(context, argc, argv, &error) &&
+	if (parse_perf_options(context, entries, argv, &error) &&
 	    events_parse(events ? (const char *const *)events : default_events, &counting.list,
 			 &error) &&
 	    events_plan(&counting.list, false, &options, &plan, &error)) {

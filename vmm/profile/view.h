@@ -69,6 +69,8 @@ struct profile_arch {
 		*linux_trap_entry; /* the symbol that shows where KASLR put the kernel, or NULL */
 	const struct frame_rules *frames; /* or NULL */
 	const struct register_family *registers;
+	const struct register_family
+		*kvm_registers; /* the soft engine lacks those from here on; or NULL */
 };
 
 #endif
