@@ -4,15 +4,6 @@
 #define MRS_X0 0xd5380000 /* with op0 = 3 */
 #define MSR_X0 0xd5180000
 
-/* A run of one instruction, to be entered anywhere. compile.c knows what each one counts. */
-.macro sled instruction:vararg
-	.rept SLED_LENGTH
-	\instruction
-1:
-	.endr
-	ret
-.endm
-
 	.text
 	.balign 4
 	.globl sleds, accessors

@@ -4,9 +4,24 @@
 #define TOOLS_FUZZ_GUEST_PROGRAM_H
 
 #define SLED_LENGTH 256 /* instructions */
-#define SLED_STRIDE 3	/* x86: each is padded to this size */
+#ifdef __x86_64__
+#define SLED_STRIDE 3 /* each is padded to this size */
+#else
+#define SLED_STRIDE 4
+#endif
 
-#ifndef __ASSEMBLER__
+#ifdef __ASSEMBLER__
+/* A run of one instruction, to be entered anywhere. compile.c knows what each one counts. */
+/* clang-format off */
+.macro sled instruction:vararg
+	.rept SLED_LENGTH
+0:	\instruction
+1:	.org 0b + SLED_STRIDE
+	.endr
+	ret
+.endm
+/* clang-format on */
+#else
 #include <stdint.h>
 
 #define PROGRAM_MAX_STEPS 24000 /* they end below 2 MiB, which is all that the x86 guest maps */

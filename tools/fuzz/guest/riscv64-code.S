@@ -4,15 +4,6 @@
 #define CSRRS_A0 0x2573 /* from zero */
 #define CSRRW_A0 0x51073
 
-/* A run of one instruction, to be entered anywhere. compile.c knows what each one counts. */
-.macro sled instruction:vararg
-	.rept SLED_LENGTH
-	\instruction
-1:
-	.endr
-	ret
-.endm
-
 /* A function to read the register, and one to write it. */
 .macro accessor number
 	.long CSRRS_A0 | (\number) << 20
