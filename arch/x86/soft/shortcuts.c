@@ -10,7 +10,7 @@
 
 #include "arch/x86/cpu.h"
 
-#define JUMP_BITS	16
+#define JUMP_BITS	14
 #define FETCH_PAGES	1024
 #define MAX_LOCAL_PAGES 128
 
