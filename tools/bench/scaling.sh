@@ -38,11 +38,14 @@ cost_of_ram() {
 	least_us 3 42 run --engine "$engine" --timeout 120 --kernel "$guests/every-cpu" --memory "$1G"
 }
 
-# cost_of_recording SECONDS: the recording stays in the work folder, under that name.
+# cost_of_recording SECONDS: the last recording stays in the work folder, under that name. All runs
+# take as long, so the best is the one with the most samples.
 cost_of_recording() {
-	least_us 2 124 record --engine "$engine" -g -c "$period" -o "$work/$1" --timeout "$1" \
-		--kernel "$guests/spin.multiboot"
-	echo " $(count_samples "$1")"
+	for _ in 1 2 3 4 5; do
+		least_us 1 124 record --engine "$engine" -g -c "$period" -o "$work/$1" --timeout "$1" \
+			--kernel "$guests/spin.multiboot"
+		echo " $(count_samples "$1")"
+	done | sort -k 2n | tail -n 1
 }
 
 count_samples() {
