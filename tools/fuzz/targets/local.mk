@@ -22,7 +22,8 @@ fuzzers/virtqueue: private fuzz_flags = -DRAM_SIZE=0x10000
 fuzz_seeds_trace = $(wildcard $(srcdir)/tests/traces/*.trace)
 fuzz_seeds_kernel = tests/guests/x86/no-pmu.multiboot \
 	$(call if_arm64,$(arm_guests)/board.a64 $(arm_guests)/board.image.raw) \
-	$(call if_arm32,$(arm_guests)/board.a32)
+	$(call if_arm32,$(arm_guests)/board.a32) \
+	$(call if_riscv64,$(riscv_guests)/board.rv64 $(riscv_guests)/board.rvimage.raw)
 fuzz_seeds_arguments = $(wildcard $(srcdir)/$(targets)/seeds/*.arguments)
 fuzz_seeds_recording = $(wildcard $(srcdir)/tests/formats/*.data*) $(call if_arm64,$(arm_guests)/board.a64)
 fuzz_seeds_qmp = $(wildcard $(srcdir)/$(targets)/seeds/*.qmp)
