@@ -36,6 +36,8 @@
 #define EFER_LMA (1 << 10)
 #define EFER_NXE (1 << 11)
 
+#define DR7_ENABLES 0xff
+
 #define PTE_PRESENT  (1 << 0)
 #define PTE_WRITABLE (1 << 1)
 #define PTE_USER     (1 << 2)

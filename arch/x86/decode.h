@@ -20,6 +20,7 @@ enum x86_operation {
 	X86_OP_INT,
 	X86_OP_INVLPG,
 	X86_OP_IRET,
+	X86_OP_MOV_TO_DR,
 	X86_OP_PAUSE,
 	X86_OP_POPF,
 	X86_OP_PUSHF,
@@ -36,6 +37,12 @@ enum x86_operation {
 	X86_OP_UNSUPPORTED, /* by the soft engine: AVX and its kin, MONITOR and MWAIT, RSM */
 	X86_OP_WRMSR,
 };
+
+static inline bool x86_is_repeat(enum x86_operation operation)
+{
+	return operation == X86_OP_REP_MOVS || operation == X86_OP_REP_STOS ||
+	       operation == X86_OP_REP_STRING;
+}
 
 #define X86_NO_REGISTER UINT8_MAX
 

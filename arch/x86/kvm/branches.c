@@ -4,9 +4,8 @@
 #include "arch/x86/cpu.h"
 #include "arch/x86/kvm/foresee.h"
 
-#define MAX_STEPS	1024
-#define WATCHDOG_US	20000 /* the longest that a step which goes astray keeps interrupts out */
-#define DR7_ENABLE_BITS 0xff
+#define MAX_STEPS   1024
+#define WATCHDOG_US 20000 /* the longest that a step which goes astray keeps interrupts out */
 
 struct stepping {
 	struct kvm_cpu *cpu;
@@ -26,7 +25,7 @@ static bool can_step(struct kvm_cpu *cpu)
 	       kvm_cpu_call(cpu, KVM_GET_VCPU_EVENTS, &events) && !events.exception.injected &&
 	       !events.exception.pending && !events.interrupt.injected &&
 	       !events.interrupt.shadow && !events.nmi.injected && !events.nmi.masked &&
-	       kvm_cpu_call(cpu, KVM_GET_DEBUGREGS, &debug) && !(debug.dr7 & DR7_ENABLE_BITS);
+	       kvm_cpu_call(cpu, KVM_GET_DEBUGREGS, &debug) && !(debug.dr7 & DR7_ENABLES);
 }
 
 static void hide_pushed_trap_flag(struct kvm_cpu *cpu)
@@ -58,7 +57,7 @@ static bool went_as_foreseen(const struct foreseen_step *step, uint64_t from, ui
 {
 	const struct x86_instruction *instruction = &step->instruction;
 
-	if (instruction->operation == X86_OP_REP_STRING)
+	if (x86_is_repeat(instruction->operation))
 		return to == from || to == step->next;
 	return to == step->target || (instruction->branch == VPMU_BRANCH_JCC &&
 				      instruction->is_branch && to == step->next);

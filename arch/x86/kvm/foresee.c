@@ -274,7 +274,7 @@ bool x86_foresee_step(struct kvm_cpu *cpu, struct foreseen_step *step)
 		return false;
 	step->next = view.regs->rip + instruction->size;
 	step->target = instruction->is_branch ? branch_target(&view, step) : step->next;
-	step->rounds = instruction->operation != X86_OP_REP_STRING ?
+	step->rounds = !x86_is_repeat(instruction->operation) ?
 			       1 :
 			       view.regs->rcx & UINT64_MAX >> (64 - instruction->width);
 	return is_canonical(&view, step->target);

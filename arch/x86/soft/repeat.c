@@ -5,8 +5,6 @@
 #include "arch/x86/cpu.h"
 #include "arch/x86/soft/soft.h"
 
-#define DR7_ENABLES 0xff
-
 bool x86_soft_repeat_is_done(const struct soft *soft, uint32_t operation)
 {
 	return !x86_low_bits(x86_regs(soft)->gprs[RCX], (union x86_note){ operation }.width);

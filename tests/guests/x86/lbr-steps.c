@@ -61,6 +61,21 @@ static void look_at_flags(void *unused)
 	}
 }
 
+static void fill_and_copy(void *unused)
+{
+	static char bytes[8];
+
+	while (sampling()) {
+		char *to = bytes;
+		const char *from = bytes;
+
+		asm volatile("mov $3, %%ecx; rep stosb; mov $3, %%ecx; rep movsb"
+			     : "+D"(to), "+S"(from)
+			     : "a"(0)
+			     : "rcx", "memory");
+	}
+}
+
 static void never_branch(void *unused)
 {
 	while (sampling())
@@ -149,6 +164,8 @@ void guest_main(void)
 
 	test_full_rings(false, LBR_CTL_OS, "ring 0");
 	test_full_rings(true, LBR_CTL_USR, "ring 3");
+	sample(fill_and_copy, true, LBR_CTL_USR);
+	check_equal(most, DEPTH, "stepping goes through REP strings");
 	sample(never_branch, true, LBR_CTL_USR);
 	check(most <= 2, "the steps for one sample are bounded");
 	needs_records = true;
