@@ -81,6 +81,15 @@ static uint64_t by_another_frame(void)
 	return run(call_data, map_code(0, write_function(frames[version.number % 2])));
 }
 
+/* Unicorn then starts its translations over, and this code gets the places that it had before. */
+static uint64_t before_breakpoint_changes(void)
+{
+	void *const function = write_function(frames[0]);
+
+	asm volatile("mov %0, %%dr7" : : "r"((uint64_t)version.number % 2) : "memory");
+	return run(call_data, function);
+}
+
 /* The function starts in the last byte of a page that is never written again. */
 static uint64_t in_second_page(void)
 {
@@ -166,6 +175,7 @@ void guest_main(void)
 	test("by mapping another frame", by_another_frame);
 	test("in the second page of an instruction", in_second_page);
 	test("in place", in_place);
+	test("before a breakpoint changes", before_breakpoint_changes);
 	test("by another CPU", by_another_cpu);
 	test("by its own page", next_block);
 	test("by its own block", own_block);
