@@ -6,9 +6,8 @@
 
 #include "arch/x86/cpu.h"
 
-#define OPCODE_MOVS	 0xa4
-#define OPCODE_STOS	 0xaa
-#define OPCODE_MOV_TO_DR 0x23 /* after 0F */
+#define OPCODE_MOVS 0xa4
+#define OPCODE_STOS 0xaa
 
 #define ANY_REP (ZYDIS_ATTRIB_HAS_REP | ZYDIS_ATTRIB_HAS_REPE | ZYDIS_ATTRIB_HAS_REPNE)
 
@@ -96,8 +95,6 @@ static enum x86_operation classify(const ZydisDecodedInstruction *decoded)
 		return by_mnemonic[decoded->mnemonic];
 	if (decoded->encoding != ZYDIS_INSTRUCTION_ENCODING_LEGACY)
 		return X86_OP_UNSUPPORTED;
-	if (decoded->mnemonic == ZYDIS_MNEMONIC_MOV && decoded->opcode == OPCODE_MOV_TO_DR)
-		return X86_OP_MOV_TO_DR;
 	if (decoded->meta.branch_type == ZYDIS_BRANCH_TYPE_FAR)
 		return X86_OP_FAR_TRANSFER;
 	return repeats(decoded) ? classify_repeat(decoded) : X86_OP_OTHER;

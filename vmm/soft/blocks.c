@@ -132,7 +132,8 @@ const struct block *soft_block_get(struct soft *soft, uintptr_t caller, uint64_t
 	struct code_cache *code = &soft->code;
 	struct site *site = site_of(code, caller);
 
-	code->full |= site->block && (site->pc_tag != (uint16_t)pc || site->block->size != size);
+	code->full |= code->translated && site->block;
+	code->translated = false;
 	if (!code->full && site->block && (site->block->detailed || !detailed))
 		return site->block;
 	code->first_caller = code->first_caller ?: caller;
@@ -147,7 +148,6 @@ const struct block *soft_block_get(struct soft *soft, uintptr_t caller, uint64_t
 			block->count + (block->last.handling == SOFT_PLAIN && !block->may_restart ?
 						0 :
 						NEEDS_ATTENTION),
-			(uint16_t)pc,
 			tally_index(&block->last),
 		};
 	return block;

@@ -3,7 +3,9 @@
  * The decoded block that goes with each of Unicorn's translations, and which pages hold code.
  *
  * A translation calls the block hook from its own host code, so the hook's return address names it
- * for as long as Unicorn keeps it. Code that changes is translated anew, at a new address.
+ * for as long as Unicorn keeps it. Code that changes is translated anew, at a new address. A new
+ * translation at an old address shows that Unicorn has dropped them all, as it does for a guest's
+ * hardware breakpoint.
  *
  * Unicorn misses writes to translated code that come through a mapping which is not executable,
  * or from a device. So a page that holds code is never writable in its TLB: the first write drops
@@ -61,9 +63,8 @@ struct block {
 /* All that the block hook needs of a translation. It is zero until that first runs. */
 struct site {
 	const struct block *block;
-	uint32_t cost;	 /* the instructions, plus NEEDS_ATTENTION unless the block is plain */
-	uint16_t pc_tag; /* shows if Unicorn has reused the address unasked */
-	uint16_t tally;	 /* its place in `tallies` */
+	uint32_t cost;	/* the instructions, plus NEEDS_ATTENTION unless the block is plain */
+	uint32_t tally; /* its place in `tallies` */
 };
 
 /* Mirrors the executable entries of Unicorn's TLB, which a guest's tables may have left behind. */
@@ -76,6 +77,7 @@ struct code_cache {
 	struct site *sites;
 	uint64_t tallies[1 + VPMU_BRANCH_OTHER + 1]; /* of no branch, then of each kind */
 	uintptr_t first_caller;
+	bool translated; /* the next block to run is a new translation */
 	bool full;
 	uint8_t *arena;
 	size_t arena_used;

@@ -148,7 +148,7 @@ static void on_block(uc_engine *uc, uint64_t pc, uint32_t size, void *opaque)
 	const struct site *site = site_of(&soft->code, caller);
 
 	/* An empty site's cost of 0 wraps round to more than any budget. */
-	if (G_UNLIKELY(site->pc_tag != (uint16_t)pc || (int64_t)(site->cost - 1) >= soft->left))
+	if (G_UNLIKELY((int64_t)(site->cost - 1) >= soft->left))
 		return attend_to_block(caller, pc, size, soft);
 	if (G_UNLIKELY(soft->watch)) {
 		if (soft->watch != WATCH_BRANCH || soft->logged_exits >= EXIT_LOG_SIZE - 1)
@@ -159,6 +159,14 @@ static void on_block(uc_engine *uc, uint64_t pc, uint32_t size, void *opaque)
 	soft->tally += soft->code.tallies[site->tally];
 	soft->block = site->block;
 	soft->block_pc = pc;
+}
+
+static void on_translation(uc_engine *uc, uc_tb *translation, uc_tb *previous, void *opaque)
+{
+	struct soft *soft = opaque;
+
+	soft->code.translated = true;
+	soft->watch = NEEDS_ATTENTION;
 }
 
 static void on_exception(uc_engine *uc, uint32_t number, void *opaque)
@@ -175,6 +183,7 @@ bool soft_add_hooks(struct soft *soft)
 
 	return !uc_hook_add(soft->uc, &hook, UC_HOOK_TLB_FILL, soft_tlb_fill, soft, 1, 0) &&
 	       !uc_hook_add(soft->uc, &hook, UC_HOOK_BLOCK, on_block, soft, 1, 0) &&
+	       !uc_hook_add(soft->uc, &hook, UC_HOOK_EDGE_GENERATED, on_translation, soft, 1, 0) &&
 	       !uc_hook_add(soft->uc, &hook, UC_HOOK_INTR, on_exception, soft, 1, 0);
 }
 

@@ -145,12 +145,6 @@ static inline void soft_request_tlb_flush(struct soft *soft)
 	soft_request_leave(soft);
 }
 
-static inline void soft_request_blocks_flush(struct soft *soft)
-{
-	soft->code.full = true;
-	soft_request_leave(soft);
-}
-
 /* events.c */
 
 /* Hands what has been counted to the PMU, and the PMU's interrupt to the vCPU. */

@@ -5,10 +5,7 @@
 #include "arch/x86/descriptor.h"
 #include "arch/x86/soft/soft.h"
 
-#define BREAKPOINTS	   4
-#define DR6_BS		   (1U << 14)
-#define DR7_ENABLE(dr7, n) ((dr7) >> 2 * (n)&3)
-#define DR7_ACCESS(dr7, n) ((dr7) >> (16 + 4 * (n)) & 3) /* 0 is execution */
+#define DR6_BS (1U << 14)
 
 #define ARITHMETIC_FLAGS                                                                 \
 	(X86_EFLAGS_CF | X86_EFLAGS_PF | X86_EFLAGS_AF | X86_EFLAGS_ZF | X86_EFLAGS_SF | \
@@ -32,7 +29,6 @@ static enum soft_handling handling_of(enum x86_operation operation)
 	case X86_OP_IRET:
 	case X86_OP_FAR_TRANSFER:
 	case X86_OP_INVLPG:
-	case X86_OP_MOV_TO_DR:
 		return SOFT_SYSTEM;
 	default:
 		return SOFT_TRAPPED;
@@ -62,20 +58,6 @@ void x86_soft_decode(const struct soft *soft, const uint8_t *code, size_t size, 
 	};
 }
 
-/* Unicorn drops all translations when a breakpoint on an instruction comes, moves or goes. */
-static void after_debug_write(struct soft *soft)
-{
-	const uint64_t dr7 = x86_soft(soft)->unicorn.exception->dr[7];
-	struct x86_soft_cpu *cpu = x86_cpu(soft->cpu);
-	const bool had_breakpoint = cpu->has_breakpoint;
-
-	cpu->has_breakpoint = false;
-	for (uint32_t i = 0; i < BREAKPOINTS; i++)
-		cpu->has_breakpoint |= DR7_ENABLE(dr7, i) && !DR7_ACCESS(dr7, i);
-	if (had_breakpoint || cpu->has_breakpoint)
-		soft_request_blocks_flush(soft);
-}
-
 void x86_soft_after_system(struct soft *soft, uint32_t operation)
 {
 	const union x86_note note = { operation };
@@ -84,9 +66,6 @@ void x86_soft_after_system(struct soft *soft, uint32_t operation)
 	case X86_OP_IRET:
 		x86_cpu(soft->cpu)->nmi_blocked = false;
 		soft->pending[VPMU_EVENT_EXCEPTION_RETURNS]++;
-		break;
-	case X86_OP_MOV_TO_DR:
-		after_debug_write(soft);
 		break;
 	case X86_OP_INVLPG:
 		if (note.operand == X86_NO_REGISTER)

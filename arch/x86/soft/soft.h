@@ -16,7 +16,6 @@ struct x86_soft_cpu {
 	bool nmi_blocked;
 	bool halted_with_interrupts;
 	bool is_amd;
-	bool has_breakpoint; /* on an instruction, since the last write to a debug register */
 };
 
 struct x86_soft {

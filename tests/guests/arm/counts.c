@@ -2,8 +2,9 @@
 /* Known code causes known events, also across faults and rewriting. */
 #include "tests/guests/arm/code.h"
 
-#define EVENTS	    6
-#define FAULT_WRITE (IS_64BIT ? 0x40 : 0x800)
+#define EVENTS	     6
+#define BREAK_IN_EL0 0x1e5 /* at address 0, where no code is */
+#define FAULT_WRITE  (IS_64BIT ? 0x40 : 0x800)
 
 static _Alignas(PAGE_SIZE) uint8_t page[PAGE_SIZE];
 
@@ -83,7 +84,20 @@ static void test_faults(bool is_long)
 	      "data cannot be run");
 }
 
-static void test_rewriting(void)
+/* Unicorn then starts its translations over, and the next code gets the places that it had before.
+ */
+static void set_breakpoint(bool on)
+{
+	const uintptr_t control = on ? BREAK_IN_EL0 : 0;
+
+#ifdef __aarch64__
+	asm volatile("msr dbgbcr0_el1, %0" : : "r"(control) : "memory");
+#else
+	asm volatile("mcr p14, 0, %0, c0, c0, 5" : : "r"(control) : "memory");
+#endif
+}
+
+static void test_rewriting(bool with_breakpoints)
 {
 	unsigned int wrong = 0;
 
@@ -95,11 +109,13 @@ static void test_rewriting(void)
 		for (uintptr_t at = 0; at < 12; at += 4)
 			*word_at(WINDOW + PAGE_SIZE + at) =
 				*word_at(address_of(added == 1 ? add_one : add_two) + at);
+		set_breakpoint(with_breakpoints && round % 2 == 0);
 		count_from(0, INST_RETIRED | NOT_IN_EL1, 0);
 		wrong += run_in_user((code_t *)(WINDOW + (uintptr_t)THUMB), 0) != added;
 		wrong += counter_read(0) != added + FRAME_INSTRUCTIONS;
 	}
-	check_equal(wrong, 0, "rewritten code runs and counts as it now is");
+	check_equal(wrong, 0, "rewritten code runs and counts as it now is%s",
+		    with_breakpoints ? ", as breakpoints change" : "");
 }
 
 void guest_main(void)
@@ -115,6 +131,7 @@ void guest_main(void)
 		print("# %s descriptors\n", is_long ? "long" : "short");
 		start_paging(is_long);
 		test_faults(is_long);
-		test_rewriting();
+		test_rewriting(false);
+		test_rewriting(true);
 	}
 }
