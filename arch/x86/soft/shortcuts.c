@@ -20,7 +20,7 @@
 	(X86_EFLAGS_IOPL | X86_EFLAGS_TF | X86_EFLAGS_RF | X86_EFLAGS_VM | X86_EFLAGS_AC)
 
 /* Unicorn's own, which a shared library may hide. */
-#define ORIGINAL(name) extern __typeof__(__wrap_##name) name __attribute__((weak))
+#define ORIGINAL(name) extern __typeof__(__wrap_##name)(name) __attribute__((weak))
 ORIGINAL(helper_lookup_tb_ptr_x86_64);
 ORIGINAL(qht_remove);
 ORIGINAL(qht_reset_size);
