@@ -24,4 +24,5 @@ include tools/pmuvm/fuzz/local.mk
 include tools/pmuvm/libvirt/local.mk
 include tests/local.mk
 include tools/pmuvm/fuzz/guest/local.mk
+include tools/pmuvm/fuzz/target/local.mk
 include package.mk

@@ -1,4 +1,4 @@
-AC_INIT([pmuvm], [0.1.0])
+AC_INIT([pmuvm], [0.2.0])
 AC_CONFIG_SRCDIR([vpmu/vpmu.h])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_REQUIRE_AUX_FILE([tap-driver.sh])
@@ -16,8 +16,12 @@ PKG_CHECK_MODULES([GLIB], [glib-2.0 >= 2.72])
 PKG_CHECK_MODULES([JANSSON], [jansson])
 PKG_CHECK_MODULES([SLIRP], [slirp >= 4.1])
 PKG_CHECK_MODULES([LIBELF], [libelf])
+PKG_CHECK_MODULES([LIBDW], [libdw])
+AC_CHECK_LIB([iberty], [rust_demangle_callback], [AC_SUBST([LIBIBERTY_LIBS], [-liberty])],
+	     [AC_MSG_ERROR([libiberty is missing (Debian: libiberty-dev)])])
 PKG_CHECK_MODULES([SECCOMP], [libseccomp >= 2.5])
 PKG_CHECK_MODULES([LIBKMOD], [libkmod])
+PKG_CHECK_MODULES([LIBNBD], [libnbd >= 1.2])
 PKG_CHECK_MODULES([ZLIB], [zlib])
 PKG_CHECK_MODULES([LIBARCHIVE], [libarchive])
 # The shared libarchive brings in XML, ICU and C++ libraries, which cost every VM 3 MiB.

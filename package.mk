@@ -16,7 +16,7 @@ EXTRA_DIST += docs debian/changelog debian/control debian/copyright debian/libvp
 	debian/libvpmu0.install debian/not-installed debian/pmuvm.install debian/rules \
 	debian/source/format examples/.clang-tidy
 
-EXTRA_DIST += tools/quickstart $(addprefix tools/scripts/,distro-check guest-initramfs guest-modules guest-run \
+EXTRA_DIST += tools/quickstart $(addprefix tools/scripts/,distro-check guest-image guest-initramfs guest-modules guest-run \
 	hardware-check guest/demo.sh guest/init guest/workload.c)
 
 AM_DISTCHECK_CONFIGURE_FLAGS = $(unicorn_option)

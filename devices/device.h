@@ -41,6 +41,7 @@ struct device_ops {
 struct device {
 	const struct device_ops *ops;
 	uint32_t instance; /* tells devices of one kind apart in a snapshot: on PCI, the slot */
+	bool is_optional;  /* a snapshot may lack it, and then leaves it as after a reset */
 };
 
 struct irq_line {

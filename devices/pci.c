@@ -82,15 +82,19 @@ void pci_identify(struct pci_function *function, uint16_t vendor, uint16_t devic
 	put(function, PCI_REVISION_ID, 1, 1);
 }
 
-uint32_t pci_default_bar(const struct pci_function *function)
+/* Where a reset puts the BAR, which is no other slot's place. */
+static uint32_t default_bar(const struct pci_function *function)
 {
 	return function->bus->window_base + function->slot * PCI_BAR_SIZE;
 }
 
-bool pci_decodes_default_bar(const struct pci_function *function)
+uint32_t pci_placed_bar(const struct pci_function *function)
 {
-	return commanded(function, PCI_COMMAND_MEMORY) &&
-	       get(function, PCI_BASE_ADDRESS_0, 4) == pci_default_bar(function);
+	const uint32_t bar = get(function, PCI_BASE_ADDRESS_0, 4);
+	const bool is_placed = bar == default_bar(function) ||
+			       bar - function->bus->window_base < function->bus->window_size;
+
+	return is_placed && commanded(function, PCI_COMMAND_MEMORY) ? bar : 0;
 }
 
 void pci_function_reset(struct pci_function *function)
@@ -99,7 +103,7 @@ void pci_function_reset(struct pci_function *function)
 
 	pci_set_interrupt(function, false);
 	put(function, PCI_COMMAND, 2, PCI_COMMAND_MEMORY);
-	put(function, PCI_BASE_ADDRESS_0, 4, pci_default_bar(function));
+	put(function, PCI_BASE_ADDRESS_0, 4, default_bar(function));
 	put(function, PCI_INTERRUPT_LINE, 1, bus->lines[function->slot % bus->line_count].number);
 	function->set_bus_master(function, false);
 }
@@ -205,11 +209,29 @@ static struct pci_function *addressed(struct device *device, uint64_t address, u
 	return to_access(device)->bus->slots[slot];
 }
 
+static const uint8_t *chipset_config(const struct pci_bus *bus, uint64_t address, uint32_t size)
+{
+	for (uint32_t i = 0; i < bus->chipset_count && size <= 4; i++) {
+		const struct pci_fixed_function *function = &bus->chipset[i];
+		const uint64_t offset = address - ((uint64_t)function->slot << 15 |
+						   (uint64_t)function->number << 12);
+
+		if (offset <= PCI_CONFIG_SIZE - size)
+			return function->config + offset;
+	}
+	return NULL;
+}
+
 static uint64_t ecam_read(struct device *device, uint64_t address, uint32_t size)
 {
+	const uint8_t *fixed = chipset_config(to_access(device)->bus, address, size);
 	const struct pci_function *function = addressed(device, address, size);
+	uint32_t value = 0;
 
-	return function ? get(function, address % PCI_CONFIG_SIZE, size) : UINT64_MAX;
+	if (!fixed)
+		return function ? get(function, address % PCI_CONFIG_SIZE, size) : UINT64_MAX;
+	memcpy(&value, fixed, size);
+	return value;
 }
 
 static void ecam_write(struct device *device, uint64_t address, uint32_t size, uint64_t value)

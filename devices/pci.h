@@ -24,11 +24,22 @@ struct pci_function {
 	uint32_t slot;
 };
 
+/* A part of the chipset that only answers reads of its configuration space. */
+struct pci_fixed_function {
+	uint8_t slot, number;
+	uint8_t config[PCI_CONFIG_SIZE];
+};
+
 struct pci_bus {
 	struct device device; /* the window that BARs lie in */
 	uint32_t window_base;
 	struct irq_line lines[PCI_MAX_LINES];
 	uint32_t line_count;
+	/* For a board whose firmware places the BARs; otherwise 0. */
+	uint32_t window_size;
+	const struct pci_fixed_function *chipset; /* they hide what else is at their addresses */
+	uint32_t chipset_count;
+
 	struct pci_function host_bridge;
 	struct pci_function *slots[PCI_SLOTS];
 };
@@ -45,9 +56,8 @@ struct device *pci_ecam_new(struct pci_bus *bus);
 /* For a function's own use. A reset leaves it as firmware would, with its BAR placed. */
 void pci_identify(struct pci_function *function, uint16_t vendor, uint16_t device, uint32_t class);
 void pci_set_interrupt(struct pci_function *function, bool level);
-/* Where a reset puts the BAR, which is no other slot's place, and whether it answers there now. */
-uint32_t pci_default_bar(const struct pci_function *function);
-bool pci_decodes_default_bar(const struct pci_function *function);
+/* Where the BAR answers now, if that is the default or a place that firmware may choose; or 0. */
+uint32_t pci_placed_bar(const struct pci_function *function);
 void pci_function_reset(struct pci_function *function);
 void pci_function_transfer(struct pci_function *function, struct state_stream *stream);
 

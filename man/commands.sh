@@ -22,7 +22,7 @@ describe() {
 		function term(line) { split(line, part, /  +/); return part[2] }
 		function item() { print ".TP\n.B " term($0) "\n\\&" part[3] }
 		BEGIN {
-			for (i = split(ENVIRON["shared"], lines, "\n"); i > 0; i--)
+			for (i = count = split(ENVIRON["shared"], lines, "\n"); i > 0; i--)
 				if (lines[i] ~ /^  \\-/)
 					of_run[term(lines[i]) part[3]] = 1
 			print ".SS " title
@@ -30,12 +30,21 @@ describe() {
 		}
 		NR == 2 && !is_action { sub(/^ +/, ""); print ".B " $0 }
 		NR <= 2 || /^[A-Z][a-z]* Options:$/ || /^  \\-h, / { next }
-		/^  \\-/ { if ((term($0) part[3]) in of_run) elided = 1; else item(); next }
+		/^  \\-/ { listed[term($0)]; if ((term($0) part[3]) in of_run) elided++; else item(); next }
 		is_action { next }
 		/^  / { item(); next }
 		/^$/ { gap = 1; next }
 		{ print (gap ? ".PP\n" : "") "\\&" $0; gap = 0 }
-		END { if (elided) print ".PP\nIt also takes the options of\n.BR run ." }'
+		END {
+			if (!elided)
+				exit
+			for (i = 1; i <= count; i++)
+				if (lines[i] ~ /^  \\-\\-/ && !((name = term(lines[i])) in listed)) {
+					sub(/=.*/, "", name)
+					lacking = lacking (lacking ? ", " : ", except ") "\\fB" name "\\fP"
+				}
+			print ".PP\nIt also takes the options of \\fBrun\\fP" lacking "."
+		}'
 }
 
 commands=$(listed_by)

@@ -4,13 +4,14 @@
 #define VMM_BOARD_H
 
 #include "devices/state.h"
+#include "vmm/boot/firmware.h"
 #include "vmm/boot/image.h"
 
 struct machine;
 struct kvm_arch;
 struct soft_isa;
 
-/* What a guest boots from. The initrd and the command line may be NULL. */
+/* What a guest boots from. The initrd and the command line may be NULL; with firmware, all are. */
 struct boot_files {
 	struct image *kernel;
 	struct image *initrd;
@@ -28,6 +29,8 @@ struct board {
 	struct memory_layout memory;
 	uint64_t max_memory;
 	uint32_t max_cpus;
+	const struct firmware_package
+		*firmware; /* the first is the default; NULL if it boots none */
 
 	/* Whether the kernel's header says that it is for this board. */
 	bool (*recognizes)(const struct image *kernel);

@@ -193,6 +193,8 @@ void console_start(struct console *console)
 	if (config->console_in < 0)
 		return;
 	console->is_terminal = terminal_make_raw(config->console_in);
+	if (config->firmware)
+		terminal_restore_wrapping_too();
 	/* A background job that read its terminal would be stopped. */
 	console->input_open = console->is_terminal || tcgetpgrp(config->console_in) <= 0;
 	watch_input(console);

@@ -7,7 +7,7 @@
 #define VMM_ENGINE_H
 
 #include "devices/state.h"
-#include "vmm/error.h"
+#include "vmm/memory.h"
 
 struct board;
 struct machine;
@@ -23,7 +23,7 @@ struct branch_sink {
 struct engine {
 	const char *name;
 	bool emulates;	  /* the CPU is one in software, which feeds the source its events */
-	bool one_thread;  /* all vCPUs take turns on the first one's thread */
+	bool one_thread;  /* only the first vCPU's thread calls run, for all of them */
 	bool has_irqchip; /* it provides the interrupt controllers, so the board adds none */
 	int signal;	  /* what a host source sends to a vCPU's thread at an overflow */
 
@@ -42,14 +42,24 @@ struct engine {
 	/* A device has written to RAM, with the device lock held. NULL if the engine need not know.
 	 */
 	void (*dma_written)(struct machine *machine, uint64_t address, uint64_t size);
+	/* A ROM has been mapped or unmapped, perhaps by the running vCPU's access to it. */
+	bool (*rom_remapped)(struct machine *machine, enum guest_rom rom, GError **error);
+	/*
+	 * For the dirty log, while the vCPUs are paused. After the second, all that they have
+	 * written is marked, and whatever they write next will be marked again.
+	 */
+	bool (*track_writes)(struct machine *machine, bool on, GError **error);
+	bool (*collect_writes)(struct machine *machine, GError **error);
 	/* As in struct ioeventfds. NULL if disks and shares must do their I/O on the vCPU. */
 	bool (*assign_ioeventfd)(struct machine *machine, uint64_t address, int eventfd,
 				 bool assigned);
-	/* The guest's, in nanoseconds since 1970. NULL if the engine has no board with an RTC. */
+	/* The guest's, in nanoseconds since 1970. */
 	uint64_t (*date)(const struct machine *machine);
 	/* For the board's interrupt controllers: who is accessing one, and when, in nanoseconds. */
 	uint32_t (*running_vcpu)(const struct machine *machine);
 	uint64_t (*now)(const struct machine *machine);
+	/* As in struct timebase. NULL if the guest's time is the host's. */
+	void (*clock_polled)(struct machine *machine);
 	const struct view_ops *(*view_ops)(const struct board *board);
 	void (*destroy)(struct machine *machine);
 };

@@ -13,6 +13,7 @@ libvmm_la_SOURCES = \
 	arch/arm/layout.h \
 	arch/arm/paging.c arch/arm/paging.h \
 	arch/arm/profile.c arch/arm/profile.h \
+	arch/arm/uefi.c arch/arm/uefi.h \
 	arch/boards.c arch/boards.h \
 	arch/x86/acpi.c arch/x86/acpi.h \
 	arch/x86/apics.c arch/x86/apics.h \
@@ -31,12 +32,19 @@ libvmm_la_SOURCES = \
 	arch/x86/multiboot.h \
 	arch/x86/options.c arch/x86/options.h \
 	arch/x86/paging.c arch/x86/paging.h \
+	arch/x86/pc.c arch/x86/pc.h \
 	arch/x86/profile.c arch/x86/profile.h \
 	arch/x86/soft/isa.h \
 	arch/x86/xsave.c arch/x86/xsave.h \
 	devices/platform/acpi_pm.c devices/platform/acpi_pm.h \
 	devices/bus.c devices/bus.h \
 	devices/device.h \
+	devices/irq/i8259.c devices/irq/i8259.h \
+	devices/platform/cmos.c devices/platform/cmos.h \
+	devices/platform/i8254.c devices/platform/i8254.h \
+	devices/platform/table_loader.c devices/platform/table_loader.h \
+	devices/timebase.h \
+	devices/platform/flash.c devices/platform/flash.h \
 	devices/platform/fw_cfg.c devices/platform/fw_cfg.h \
 	devices/irq/gicv2.c devices/irq/gicv2.h \
 	devices/irq/ioapic.c devices/irq/ioapic.h \
@@ -54,6 +62,9 @@ libvmm_la_SOURCES = \
 	vmm/engine.h \
 	vmm/error.h \
 	vmm/files.c vmm/files.h \
+	vmm/boot/firmware.c vmm/boot/firmware.h \
+	vmm/boot/firmware_devices.c vmm/boot/firmware_devices.h \
+	vmm/boot/smbios.c vmm/boot/smbios.h \
 	vmm/boot/image.c vmm/boot/image.h \
 	vmm/kvm/abilities.h \
 	vmm/kvm/kvm.h \
@@ -64,12 +75,27 @@ libvmm_la_SOURCES = \
 	vmm/machine.c vmm/machine.h \
 	vmm/machine_state.c \
 	vmm/memory.c vmm/memory.h \
+	vmm/ram_image.c vmm/ram_image.h \
+	vmm/dirty_log.c vmm/dirty_log.h \
+	vmm/migration/address.c vmm/migration/address.h \
+	vmm/migration/broker.c vmm/migration/broker.h \
+	vmm/migration/internal.h \
+	vmm/migration/link.c vmm/migration/link.h \
+	vmm/migration/migration.c vmm/migration/migration.h \
+	vmm/migration/offer.c \
+	vmm/migration/receive.c \
+	vmm/migration/send.c \
+	vmm/migration/throttle.c vmm/migration/throttle.h \
+	vmm/monitor/migrate.c \
+	vmm/monitor/migrate_settings.c \
+	vmm/unix_socket.c vmm/unix_socket.h \
 	vmm/monitor/connection.c \
 	vmm/monitor/control.c \
 	vmm/monitor/dispatch.c \
 	vmm/monitor/internal.h \
 	vmm/monitor/monitor.h \
 	vmm/monitor/stats.c \
+	vmm/profile/call_tree.c vmm/profile/call_tree.h \
 	vmm/profile/profile.c vmm/profile/profile.h \
 	vmm/profile/unwind.c vmm/profile/unwind.h \
 	vmm/profile/view.c vmm/profile/view.h \
@@ -78,17 +104,38 @@ libvmm_la_SOURCES = \
 	vmm/snapshot.c vmm/snapshot.h \
 	vmm/snapshot_file.c vmm/snapshot_file.h \
 	vmm/snapshot_v1.c vmm/snapshot_v1.h \
+	vmm/startup_pages.c vmm/startup_pages.h \
 	vmm/soft/branches.c \
+	vmm/soft/call_stacks.c vmm/soft/call_stacks.h \
+	vmm/soft/call_tracer.c \
+	vmm/soft/calls.c vmm/soft/calls.h \
 	vmm/soft/clock.c \
 	vmm/soft/core.h \
 	vmm/soft/engine.c vmm/soft/engine.h \
 	vmm/soft/events.c \
 	vmm/soft/isa.h \
+	vmm/soft/measurement.c vmm/soft/measurement.h vmm/soft/measuring.h \
+	vmm/soft/page_users.c \
+	vmm/soft/regions.c \
+	vmm/soft/requests.c \
 	vmm/soft/scheduler.c \
 	vmm/soft/simulation.c vmm/soft/simulation.h \
 	vmm/soft/skid.c \
 	vmm/soft/soft.h \
 	vmm/soft/state.c \
+	vmm/soft/threads.c vmm/soft/threads.h \
+	vmm/soft/turns.c \
+	vmm/soft/modelled.c \
+	vmm/soft/timing/caches.c \
+	vmm/soft/timing/core.h \
+	vmm/soft/timing/counts.c \
+	vmm/soft/timing/layout.h \
+	vmm/soft/timing/op.h \
+	vmm/soft/timing/parameters.h \
+	vmm/soft/timing/pipeline.c \
+	vmm/soft/timing/predictor.c \
+	vmm/soft/timing/sharing.c \
+	vmm/soft/timing/timing.c vmm/soft/timing/timing.h \
 	vmm/terminal.c vmm/terminal.h \
 	vmm/boot/virt_board.c vmm/boot/virt_board.h \
 	vmm/wiring.c
@@ -116,12 +163,15 @@ libvmm_la_SOURCES += \
 	arch/x86/kvm/view.c \
 	arch/x86/jit/access.c \
 	arch/x86/jit/blocks.c \
+	arch/x86/jit/branch_log.c \
 	arch/x86/jit/branches.c \
 	arch/x86/jit/builder.h \
 	arch/x86/jit/cache.c \
 	arch/x86/jit/copy.c \
 	arch/x86/jit/core.c arch/x86/jit/core.h \
+	arch/x86/jit/decoded.c \
 	arch/x86/jit/emit.c arch/x86/jit/emit.h \
+	arch/x86/jit/entries.c \
 	arch/x86/jit/frame.h \
 	arch/x86/jit/jit.h \
 	arch/x86/jit/native.S \
@@ -129,6 +179,12 @@ libvmm_la_SOURCES += \
 	arch/x86/jit/run.c \
 	arch/x86/jit/sites.c \
 	arch/x86/jit/stepped.c \
+	arch/x86/jit/timing.h \
+	arch/x86/jit/timing_code.c \
+	arch/x86/jit/timing_log.c \
+	arch/x86/jit/timing_routines.S arch/x86/jit/timing_routines.h \
+	arch/x86/jit/timing_run.c \
+	arch/x86/soft/uops.c arch/x86/soft/uops.h \
 	arch/x86/jit/tlb.c \
 	arch/x86/jit/translate.c \
 	arch/x86/jit/traps.c \
@@ -151,6 +207,7 @@ libvmm_la_SOURCES += \
 	arch/x86/soft/memory.c arch/x86/soft/memory.h \
 	arch/x86/soft/mmu.c \
 	arch/x86/soft/msr.c \
+	arch/x86/soft/precise.c \
 	arch/x86/soft/segments.c arch/x86/soft/segments.h \
 	arch/x86/soft/state.c \
 	arch/x86/soft/step.c \
@@ -213,13 +270,16 @@ include devices/virtio/fs/local.mk
 
 bin_PROGRAMS += pmuvm
 pmuvm_CPPFLAGS = $(AM_CPPFLAGS) $(VMM_CFLAGS)
+pmuvm_LDFLAGS = $(AM_LDFLAGS)
 pmuvm_LDADD = $(VMM_LIBS)
 pmuvm_SOURCES = \
 	tools/pmuvm/commands.h \
 	tools/pmuvm/device_options.c tools/pmuvm/device_options.h \
+	tools/pmuvm/firmware_options.c tools/pmuvm/firmware_options.h \
 	tools/pmuvm/host.c tools/pmuvm/host.h \
 	tools/pmuvm/launch.c tools/pmuvm/launch.h \
 	tools/pmuvm/main.c \
+	tools/pmuvm/option_entries.h \
 	tools/pmuvm/probe.c \
 	tools/pmuvm/probe_cpuid.c tools/pmuvm/probe_cpuid.h \
 	tools/pmuvm/replay.c \
@@ -231,18 +291,22 @@ pmuvm_SOURCES = \
 
 if THREAD_SANITIZER
 pmuvm_SOURCES += tools/pmuvm/tsan_glib.c
-pmuvm_LDFLAGS = $(AM_LDFLAGS) \
+pmuvm_LDFLAGS += \
 	-Wl,--wrap=g_mutex_lock,--wrap=g_mutex_trylock,--wrap=g_mutex_unlock \
 	-Wl,--wrap=g_cond_wait,--wrap=g_cond_wait_until,--wrap=g_unix_fd_add
 endif
 
 include tools/pmuvm/exec/local.mk
+include tools/pmuvm/measure/local.mk
 include tools/pmuvm/profile/local.mk
 
 # In a variable, so that automake keeps its own rule for the object.
 DSDT_OBJECT = arch/x86/libvmm_la-dsdt_blob.lo
-$(DSDT_OBJECT): arch/x86/dsdt.aml
+$(DSDT_OBJECT): arch/x86/dsdt.aml arch/x86/firmware_dsdt.aml
 arch/x86/dsdt.aml: arch/x86/dsdt.asl
 	$(AM_V_GEN)$(MKDIR_P) arch/x86 && $(IASL) -we -vs -p arch/x86/dsdt $< >/dev/null
+arch/x86/firmware_dsdt.aml: arch/x86/dsdt.asl
+	$(AM_V_GEN)$(MKDIR_P) arch/x86 && \
+		$(IASL) -we -vs -D FIRMWARE -p arch/x86/firmware_dsdt $< >/dev/null
 EXTRA_DIST += arch/x86/dsdt.asl
-CLEANFILES += arch/x86/dsdt.aml
+CLEANFILES += arch/x86/dsdt.aml arch/x86/firmware_dsdt.aml

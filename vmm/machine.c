@@ -81,6 +81,29 @@ static bool open_pmus(struct machine *machine, GError **error)
 	return !first;
 }
 
+/* On failure the old PMU stays, and refuses the state. */
+static void replace_pmu(struct vcpu *vcpu, void *spec)
+{
+	struct vpmu *pmu = vpmu_create(spec, vcpu->source, NULL);
+
+	if (pmu) {
+		vpmu_destroy(vcpu->pmu);
+		vcpu->pmu = pmu;
+	}
+}
+
+void machine_adopt_pmu(struct machine *machine, const char *spec)
+{
+	const struct machine_config *config = &machine->config;
+
+	if (!spec || !config->pmu || !config->replaceable_pmu)
+		return;
+	for (const char *const *model = config->board->pmu_models; *model; model++)
+		if (g_str_has_prefix(spec, *model) &&
+		    g_str_has_prefix(spec, config->replaceable_pmu))
+			machine_on_vcpus(machine, replace_pmu, (void *)spec);
+}
+
 static void free_device(gpointer opaque)
 {
 	struct device *device = opaque;
@@ -88,6 +111,21 @@ static void free_device(gpointer opaque)
 	if (device->ops->destroy)
 		device->ops->destroy(device);
 	g_free(device);
+}
+
+/* The engine sizes its tables by them, before the board places them. */
+static bool note_roms(struct machine *machine)
+{
+	const struct firmware *firmware = machine->config.firmware;
+	struct memory_region *roms = machine->memory.roms;
+
+	if (firmware) {
+		roms[ROM_CODE] =
+			(struct memory_region){ 0, firmware->code.size, firmware->code.data };
+		roms[ROM_VARIABLES] = (struct memory_region){ 0, firmware->variables.size,
+							      firmware->variables.data };
+	}
+	return true;
 }
 
 struct machine *machine_new(const struct machine_config *config, GError **error)
@@ -106,8 +144,8 @@ struct machine *machine_new(const struct machine_config *config, GError **error)
 
 	if (!guest_memory_init(&machine->memory, &config->board->memory, config->memory_size,
 			       error) ||
-	    !machine_start_threads(machine, error) || !open_pmus(machine, error) ||
-	    !config->engine->create(machine, error)) {
+	    !note_roms(machine) || !machine_start_threads(machine, error) ||
+	    !open_pmus(machine, error) || !config->engine->create(machine, error)) {
 		machine_free(machine);
 		return NULL;
 	}

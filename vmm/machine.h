@@ -12,9 +12,13 @@
 
 #include "devices/bus.h"
 #include "devices/platform/rtc.h"
+#include "devices/timebase.h"
 #include "vmm/board.h"
+#include "vmm/boot/smbios.h"
 #include "vmm/engine.h"
 #include "vpmu/vpmu.h"
+
+#define SOFT_MAX_THREADS 8
 
 struct machine_config {
 	const struct board *board;
@@ -23,19 +27,28 @@ struct machine_config {
 	uint64_t memory_size;
 	uint32_t cpus;
 	const char *pmu; /* NULL for none */
-	bool profiled;	 /* it needs a source even with no PMU */
+	/* It gives way to a saved PMU whose specification begins so. NULL if the user chose it all.
+	 */
+	const char *replaceable_pmu;
+	bool profiled; /* it needs a source even with no PMU */
 	struct vpmu_source_config source;
 	bool repeatable;	/* the guest gets neither the host's entropy nor its time */
+	bool models_timing;	/* the soft engine's cycles come from its timing model */
+	bool timing_was_chosen; /* by the user, and so not by a snapshot */
 	uint32_t skid;		/* the soft engine delays each PMI by up to this many cycles */
+	uint32_t threads; /* the most that the soft engine may use; 0 for one on each host CPU */
 	GPtrArray *attachments; /* of struct attachment: the devices that the user asked for; or
 				   NULL */
-	int console_in;		/* descriptors; -1 for none */
+	const struct firmware *firmware; /* NULL if a kernel is booted directly */
+	struct smbios smbios;
+	int console_in; /* descriptors; -1 for none */
 	int console_out;
 
 	/* For a machine that a monitor rules. */
 	bool starts_paused;
-	bool reboots;	     /* the guest's reset boots it again, and does not stop it */
-	bool outlives_guest; /* the guest's power-off only pauses it */
+	bool disks_start_released; /* until attachments_acquire_disks() */
+	bool reboots;		   /* the guest's reset boots it again, and does not stop it */
+	bool outlives_guest;	   /* the guest's power-off only pauses it */
 };
 
 enum stop_reason {
@@ -137,6 +150,8 @@ void machine_on_vcpus(struct machine *machine, void (*work)(struct vcpu *vcpu, v
 		      void *opaque);
 /* While paused: saves or loads all but RAM, which must be loaded first. */
 void machine_transfer(struct machine *machine, struct state_stream *stream);
+/* The part of that which is the engine's and the PMUs'. Only the vCPUs need be paused. */
+void machine_transfer_vcpus(struct machine *machine, struct state_stream *stream);
 /* False if the board has none. */
 bool machine_press_power_button(struct machine *machine);
 
@@ -156,6 +171,9 @@ static inline bool machine_should_run(const struct machine *machine)
 /* Tells the user, once however often the guest gives cause. */
 void machine_notice(struct machine *machine, const char *text);
 
+/* Before saved state is loaded: makes the PMUs those that it needs, as far as the user allows. */
+void machine_adopt_pmu(struct machine *machine, const char *spec);
+
 void vcpu_pass_notice_on(struct vcpu *vcpu, struct vpmu_source *source);
 
 /* Whether the vCPU's PMU has an interrupt for it, as vpmu_interrupt() says. Passes notices on. */
@@ -168,6 +186,7 @@ struct irq_line machine_irq_line(struct machine *machine, uint32_t number);
 /* Whose access a device is serving. Only for an engine that has no irqchip. */
 uint32_t machine_running_vcpu(const struct machine *machine);
 struct calendar machine_calendar(struct machine *machine);
+struct timebase machine_timebase(struct machine *machine);
 struct dma machine_dma(struct machine *machine);
 struct ioeventfds machine_ioeventfds(struct machine *machine); /* if the engine has them */
 struct power_switch machine_power_switch(struct machine *machine);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Resets, saves and loads everything of a paused machine but its RAM. */
-#include "vmm/machine.h"
+#include "vmm/dirty_log.h"
 
 #define MAX_PMU_STATE (64 * KIB)
 
@@ -27,6 +27,7 @@ bool machine_boot(struct machine *machine, const struct boot_files *files, GErro
 	reset_devices(machine);
 	machine_on_vcpus(machine, reset_pmu, NULL);
 	machine->powered_off = false;
+	dirty_log_mark(&machine->memory, machine->memory.host, machine->memory.size);
 	return machine->config.board->load(machine, files, error) &&
 	       machine->config.engine->reset(machine, error);
 }
@@ -58,24 +59,28 @@ static void transfer_device(void *opaque, struct state_stream *stream)
 	device->ops->transfer(device, stream);
 }
 
+static bool is_transferred(const struct device *device, struct state_stream *stream)
+{
+	return device->ops->transfer &&
+	       (!device->is_optional || !stream->loading ||
+		state_has_numbered_section(stream, device->ops->section, device->instance));
+}
+
 static void transfer_devices(void *opaque, struct state_stream *stream)
 {
 	struct machine *machine = opaque;
 	g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&machine->device_lock);
 	uint32_t count = 0;
 
-	for (guint i = 0; i < machine->devices->len; i++)
-		count += ((const struct device *)machine->devices->pdata[i])->ops->transfer != NULL;
-
-	uint32_t saved_count = count;
-
-	state_field(stream, saved_count);
-	state_require(stream, saved_count == count, "other devices");
+	for (guint i = 0; !stream->loading && i < machine->devices->len; i++)
+		count += is_transferred(machine->devices->pdata[i], stream);
+	state_field(stream, count);
 	for (guint i = 0; i < machine->devices->len; i++) {
 		struct device *device = machine->devices->pdata[i];
 
-		if (!device->ops->transfer)
+		if (!is_transferred(device, stream))
 			continue;
+		count--;
 		state_require(stream,
 			      !stream->loading ||
 				      state_has_numbered_section(stream, device->ops->section,
@@ -84,6 +89,7 @@ static void transfer_devices(void *opaque, struct state_stream *stream)
 		state_numbered_section(stream, device->ops->section, device->instance,
 				       device->ops->section_version, transfer_device, device);
 	}
+	state_require(stream, count == 0, "other devices");
 }
 
 static void tell_devices_restored(struct machine *machine)
@@ -98,13 +104,18 @@ static void tell_devices_restored(struct machine *machine)
 	}
 }
 
+void machine_transfer_vcpus(struct machine *machine, struct state_stream *stream)
+{
+	machine->config.engine->transfer(machine, stream);
+	machine_on_vcpus(machine, transfer_vcpu, stream);
+}
+
 void machine_transfer(struct machine *machine, struct state_stream *stream)
 {
 	if (stream->loading)
 		reset_devices(machine);
 	state_section(stream, "devices", 1, transfer_devices, machine);
-	machine->config.engine->transfer(machine, stream);
-	machine_on_vcpus(machine, transfer_vcpu, stream);
+	machine_transfer_vcpus(machine, stream);
 	state_require_end(stream);
 	if (stream->loading && !stream->problem)
 		tell_devices_restored(machine);

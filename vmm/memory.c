@@ -6,6 +6,11 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#ifdef __SANITIZE_THREAD__
+void AnnotateBenignRaceSized(const char *file, int line, const volatile void *start, size_t size,
+			     const char *description);
+#endif
+
 bool guest_memory_init(struct guest_memory *memory, const struct memory_layout *layout,
 		       uint64_t size, GError **error)
 {
@@ -20,6 +25,10 @@ bool guest_memory_init(struct guest_memory *memory, const struct memory_layout *
 			    size / MIB, g_strerror(errno));
 	madvise(host, size, MADV_DONTDUMP);
 	madvise(host, size, MADV_HUGEPAGE);
+#ifdef __SANITIZE_THREAD__
+	/* The guest orders its accesses in translated code, which TSan cannot see. */
+	AnnotateBenignRaceSized(__FILE__, __LINE__, host, size, "guest RAM");
+#endif
 	*memory = (struct guest_memory){
 		.host = host,
 		.size = size,
@@ -44,4 +53,9 @@ bool guest_memory_write(const struct guest_memory *memory, uint64_t address, con
 	if (target && size)
 		memcpy(target, data, size);
 	return target;
+}
+
+bool guest_page_is_zero(const uint8_t *page)
+{
+	return !page[0] && memcmp(page, page + 1, GUEST_PAGE_SIZE - 1) == 0;
 }

@@ -23,11 +23,22 @@ struct memory_region {
 	uint8_t *host;
 };
 
+/* Firmware's chips, which a guest reads like RAM while they are mapped. Its writes go to the bus.
+ */
+enum guest_rom {
+	ROM_CODE,
+	ROM_VARIABLES,
+	GUEST_ROMS
+};
+
 /* One host mapping, which the guest sees as regions. Unused regions have size 0. */
 struct guest_memory {
 	uint8_t *host;
 	uint64_t size;
 	struct memory_region regions[GUEST_MEMORY_MAX_REGIONS];
+	struct memory_region roms[GUEST_ROMS]; /* the firmware owns these */
+	_Atomic bool rom_is_mapped[GUEST_ROMS];
+	_Atomic uint64_t *dirty_pages; /* see dirty_log.h; NULL unless a migration is under way */
 };
 
 /* RAM starts at `base`. What is more than `low_limit` bytes continues at `high_base`. */
@@ -56,9 +67,55 @@ static inline void *guest_memory_at(const struct guest_memory *memory, uint64_t 
 	return NULL;
 }
 
+/* The host's view of a byte of a mapped ROM, or NULL. */
+static inline uint8_t *guest_rom_at(const struct guest_memory *memory, uint64_t address)
+{
+	for (enum guest_rom rom = 0; rom < GUEST_ROMS; rom++)
+		if (memory->rom_is_mapped[rom] &&
+		    address - memory->roms[rom].base < memory->roms[rom].size)
+			return memory->roms[rom].host + (address - memory->roms[rom].base);
+	return NULL;
+}
+
+/* Numbers the bytes of RAM, and after them those of the ROMs, up to guest_memory_places(). */
+static inline uint64_t guest_memory_place(const struct guest_memory *memory, const uint8_t *host)
+{
+	const uint64_t in_ram = (uintptr_t)host - (uintptr_t)memory->host;
+
+	if (in_ram < memory->size)
+		return in_ram;
+
+	const struct memory_region *code = &memory->roms[ROM_CODE];
+	const uint64_t in_code = (uintptr_t)host - (uintptr_t)code->host;
+
+	return memory->size +
+	       (in_code < code->size ?
+			in_code :
+			code->size + (uint64_t)(host - memory->roms[ROM_VARIABLES].host));
+}
+
+static inline const uint8_t *guest_memory_at_place(const struct guest_memory *memory,
+						   uint64_t place)
+{
+	const struct memory_region *code = &memory->roms[ROM_CODE];
+
+	if (place < memory->size)
+		return memory->host + place;
+	place -= memory->size;
+	return place < code->size ? code->host + place :
+				    memory->roms[ROM_VARIABLES].host + (place - code->size);
+}
+
+static inline uint64_t guest_memory_places(const struct guest_memory *memory)
+{
+	return memory->size + memory->roms[ROM_CODE].size + memory->roms[ROM_VARIABLES].size;
+}
+
 /* False, with nothing written, unless all of the target is RAM. */
 bool guest_memory_write(const struct guest_memory *memory, uint64_t address, const void *data,
 			uint64_t size);
+
+bool guest_page_is_zero(const uint8_t *page);
 
 /* The alignment is a power of two. */
 static inline uint64_t align_down(uint64_t value, uint64_t alignment)

@@ -5,6 +5,8 @@
 #include <fcntl.h>
 #include <linux/kvm.h>
 #include <linux/perf_event.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <sched.h>
 #include <seccomp.h>
 #include <signal.h>
@@ -112,6 +114,8 @@ static const char *const for_shares[] = {
 	"fchownat",   "utimensat",  "chmod",	"name_to_handle_at", NULL,
 };
 
+static const char *const for_disks[] = { "fadvise64", NULL };
+
 static const char *const for_user_network[] = {
 	"connect",    "bind",	     "listen",	    "accept", "setsockopt",
 	"getsockopt", "getsockname", "getpeername", NULL,
@@ -193,6 +197,9 @@ static int allow_descriptor_controls(scmp_filter_ctx filter)
 	int result = allow_both(filter, SCMP_SYS(fcntl), int_is(1, F_SETFL),
 				SCMP_A2(SCMP_CMP_MASKED_EQ, O_ASYNC, 0));
 
+	result = result ?:
+			  allow_both(filter, SCMP_SYS(setsockopt), int_is(1, IPPROTO_TCP),
+				     int_is(2, TCP_NODELAY));
 	for (size_t i = 0; i < G_N_ELEMENTS(ioctls); i++)
 		result = result ?: allow_if(filter, SCMP_SYS(ioctl), 1, UINT32_MAX, ioctls[i]);
 	for (size_t i = 0; i < G_N_ELEMENTS(fcntls); i++)
@@ -235,9 +242,18 @@ static int allow_user_network(scmp_filter_ctx filter)
 	return result ?: allow_if(filter, SCMP_SYS(ioctl), 1, UINT32_MAX, SIOCGIFINDEX);
 }
 
+/* A migration hands the images over. */
+static int allow_disk_locks(scmp_filter_ctx filter)
+{
+	int result = add_rules(filter, SCMP_ACT_ALLOW, for_disks);
+
+	result = result ?: allow_if(filter, SCMP_SYS(fcntl), 1, UINT32_MAX, F_OFD_GETLK);
+	return result ?: allow_if(filter, SCMP_SYS(fcntl), 1, UINT32_MAX, F_OFD_SETLK);
+}
+
 struct needs {
 	GArray *paths; /* of struct landlock_path */
-	bool kvm, shares, user_network;
+	bool kvm, disks, shares, user_network;
 	GError *error;
 };
 
@@ -257,6 +273,8 @@ static int filter_system_calls(const struct needs *needs)
 				    for_files);
 	if (needs->kvm)
 		result = result ?: allow_kvm_and_perf(filter);
+	if (needs->disks)
+		result = result ?: allow_disk_locks(filter);
 	if (needs->shares)
 		result = result ?: add_rules(filter, SCMP_ACT_ALLOW, for_shares);
 	if (needs->user_network)
@@ -276,6 +294,7 @@ static void find_needs(const GPtrArray *attachments, struct needs *needs)
 	for (guint i = 0; attachments && i < attachments->len; i++) {
 		const struct attachment *attachment = attachments->pdata[i];
 
+		needs->disks |= attachment->kind == ATTACH_DISK;
 		needs->shares |= attachment->kind == ATTACH_SHARE;
 		needs->user_network |= attachment->kind == ATTACH_NET_USER;
 		if (attachment->kind == ATTACH_SHARE)

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <glib-unix.h>
+#include <inttypes.h>
 #include <poll.h>
 #include <stdio.h>
 #include <string.h>
@@ -181,11 +182,7 @@ static void transfer_options(struct machine *machine, struct state_stream *strea
 {
 	if (machine->config.board->transfer_options)
 		machine->config.board->transfer_options(machine, stream);
-}
-
-static bool is_zero_page(const uint8_t *page)
-{
-	return !page[0] && memcmp(page, page + 1, GUEST_PAGE_SIZE - 1) == 0;
+	firmware_transfer_shape(machine->config.firmware, stream);
 }
 
 static void put_ram(struct channel *channel, const struct guest_memory *memory)
@@ -194,7 +191,7 @@ static void put_ram(struct channel *channel, const struct guest_memory *memory)
 		struct ram_run run = { offset, 0 };
 
 		while (run.size < MIN(MAX_RUN_SIZE, memory->size - offset) &&
-		       !is_zero_page(memory->host + offset + run.size))
+		       !guest_page_is_zero(memory->host + offset + run.size))
 			run.size += GUEST_PAGE_SIZE;
 		if (run.size) {
 			put(channel, &run, sizeof(run));
@@ -216,15 +213,13 @@ static void get_ram(struct channel *channel, const struct guest_memory *memory)
 	}
 }
 
-bool snapshot_save(struct machine *machine, int fd, GError **error)
+static bool save(struct machine *machine, const struct guest_memory *memory, int fd, GError **error)
 {
 	g_autoptr(GByteArray) head_bytes = g_byte_array_new();
 	g_autoptr(GByteArray) state_bytes = g_byte_array_new();
 	struct state_stream head = { .bytes = head_bytes }, state = { .bytes = state_bytes };
-	struct snapshot_shape shape = shape_of(machine);
 
-	state_section(&head, "machine", 1, transfer_shape, &shape);
-	transfer_options(machine, &head);
+	snapshot_transfer_configuration(machine, &head);
 	machine_transfer(machine, &state);
 	if (state.problem)
 		return fail(error, "cannot save this VM, because of %s", state.problem);
@@ -236,7 +231,7 @@ bool snapshot_save(struct machine *machine, int fd, GError **error)
 		put(&channel, &(struct header){ MAGIC, VERSION }, sizeof(struct header));
 		put_part(&channel, head_bytes);
 		put_part(&channel, state_bytes);
-		put_ram(&channel, &machine->memory);
+		put_ram(&channel, memory);
 		put(&channel, &(uint32_t){ channel.checksum }, sizeof(uint32_t));
 	}
 	if (channel.file && fclose(channel.file) == 0 && !channel.failed)
@@ -246,6 +241,16 @@ bool snapshot_save(struct machine *machine, int fd, GError **error)
 		       fail(error,
 			    "cannot write the snapshot (%s); free some space or choose another place",
 			    g_strerror(errno));
+}
+
+bool snapshot_save(struct machine *machine, int fd, GError **error)
+{
+	return save(machine, &machine->memory, fd, error);
+}
+
+bool snapshot_save_without_ram(struct machine *machine, int fd, GError **error)
+{
+	return save(machine, &(struct guest_memory){ 0 }, fd, error);
 }
 
 static bool fail_damaged(const struct snapshot_reader *reader, GError **error)
@@ -324,7 +329,7 @@ struct state_stream snapshot_options(const struct snapshot_reader *reader)
 /* The PMU checks its own state. */
 static const char *shape_difference(const struct snapshot_shape *a, const struct snapshot_shape *b)
 {
-	if (strcmp(a->board, b->board) != 0 || strcmp(a->engine, b->engine) != 0)
+	if (g_strcmp0(a->board, b->board) != 0 || g_strcmp0(a->engine, b->engine) != 0)
 		return "another architecture or engine";
 	if (a->memory_size != b->memory_size || a->cpus != b->cpus)
 		return "another amount of memory or number of vCPUs";
@@ -333,6 +338,8 @@ static const char *shape_difference(const struct snapshot_shape *a, const struct
 
 static const char *head_difference(const struct snapshot_reader *reader, struct machine *machine)
 {
+	machine_adopt_pmu(machine, reader->shape.pmu);
+
 	const struct snapshot_shape shape = shape_of(machine);
 	struct state_stream head = reader->head;
 
@@ -340,6 +347,34 @@ static const char *head_difference(const struct snapshot_reader *reader, struct 
 	transfer_options(machine, &head);
 	state_require_end(&head);
 	return head.problem;
+}
+
+static void clear_shape(struct snapshot_shape *shape)
+{
+	g_free(shape->board);
+	g_free(shape->engine);
+	g_free(shape->pmu);
+	g_free(shape->repeatable);
+}
+
+void snapshot_transfer_configuration(struct machine *machine, struct state_stream *stream)
+{
+	struct snapshot_shape own = shape_of(machine), other = { 0 };
+
+	state_section(stream, "machine", 1, transfer_shape, stream->loading ? &other : &own);
+	if (stream->loading && !stream->problem) {
+		machine_adopt_pmu(machine, other.pmu);
+		own = shape_of(machine);
+	}
+	if (stream->loading && !stream->problem &&
+	    (shape_difference(&own, &other) || g_strcmp0(own.pmu, other.pmu) != 0))
+		state_fail(stream,
+			   "%s (it has --arch %s --engine %s --memory %" PRIu64
+			   "M --cpus %u --pmu %s)",
+			   shape_difference(&own, &other) ?: "another PMU", other.board,
+			   other.engine, other.memory_size / MIB, other.cpus, other.pmu ?: "off");
+	clear_shape(&other);
+	transfer_options(machine, stream);
 }
 
 bool snapshot_load(struct snapshot_reader *reader, struct machine *machine, GError **error)
@@ -376,10 +411,7 @@ void snapshot_close(struct snapshot_reader *reader)
 	if (reader->channel.file)
 		fclose(reader->channel.file);
 	g_clear_pointer(&reader->head.bytes, g_byte_array_unref);
-	g_free(reader->shape.board);
-	g_free(reader->shape.engine);
-	g_free(reader->shape.pmu);
-	g_free(reader->shape.repeatable);
+	clear_shape(&reader->shape);
 	g_free(reader->name);
 	g_free(reader);
 }

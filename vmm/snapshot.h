@@ -21,6 +21,11 @@ struct snapshot_reader;
  * block is full, the main loop runs, and the save fails if that stops the machine.
  */
 bool snapshot_save(struct machine *machine, int fd, GError **error);
+/* Loading such a snapshot leaves RAM as it is. */
+bool snapshot_save_without_ram(struct machine *machine, int fd, GError **error);
+
+/* Saves a snapshot's first part, or requires a loaded one to be this machine's. */
+void snapshot_transfer_configuration(struct machine *machine, struct state_stream *stream);
 
 /* Reads as far as the shape. Takes the descriptor; the name is for messages. */
 struct snapshot_reader *snapshot_open(int fd, const char *name, GError **error);

@@ -8,13 +8,24 @@
 
 /* Signal handlers need these. */
 static volatile sig_atomic_t raw_fd = -1;
+static volatile sig_atomic_t restores_wrapping;
 static struct termios saved;
 
 void terminal_restore(void)
 {
+	static const char wrap_lines[] = "\033[?7h";
+
+	if (raw_fd >= 0 && restores_wrapping &&
+	    write(raw_fd, wrap_lines, sizeof(wrap_lines) - 1) < 0)
+		restores_wrapping = false;
 	if (raw_fd >= 0)
 		tcsetattr(raw_fd, TCSANOW, &saved);
 	raw_fd = -1;
+}
+
+void terminal_restore_wrapping_too(void)
+{
+	restores_wrapping = true;
 }
 
 static void restore_and_die(int number)

@@ -11,5 +11,7 @@
  */
 bool terminal_make_raw(int fd);
 void terminal_restore(void);
+/* Has that also turn the wrapping of long lines back on, which SeaBIOS turns off. */
+void terminal_restore_wrapping_too(void);
 
 #endif

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Connects devices to the machine: its buses, its interrupt controller and its power. */
-#include "vmm/machine.h"
+#include "vmm/dirty_log.h"
 
 void machine_add_device(struct machine *machine, struct bus *bus, uint64_t base, uint64_t size,
 			struct device *device)
@@ -35,6 +35,7 @@ static void note_dma(void *opaque, uint64_t address, uint64_t size)
 {
 	struct machine *machine = opaque;
 
+	dirty_log_mark(&machine->memory, guest_memory_at(&machine->memory, address, 1), size);
 	if (machine->config.engine->dma_written)
 		machine->config.engine->dma_written(machine, address, size);
 }
@@ -66,6 +67,26 @@ static uint64_t read_date(void *opaque)
 struct calendar machine_calendar(struct machine *machine)
 {
 	return (struct calendar){ read_date, machine };
+}
+
+static uint64_t read_time(void *opaque)
+{
+	const struct machine *machine = opaque;
+
+	return machine->config.engine->now(machine);
+}
+
+static void note_poll(void *opaque)
+{
+	struct machine *machine = opaque;
+
+	if (machine->config.engine->clock_polled)
+		machine->config.engine->clock_polled(machine);
+}
+
+struct timebase machine_timebase(struct machine *machine)
+{
+	return (struct timebase){ read_time, note_poll, machine };
 }
 
 static void power_off(void *machine, uint8_t status)

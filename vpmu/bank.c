@@ -10,7 +10,8 @@ static bool same_selector(const struct vpmu_selector *a, const struct vpmu_selec
 	return a->event == b->event && a->modes == b->modes && a->threshold == b->threshold &&
 	       a->invert == b->invert && a->edge == b->edge && a->vendor == b->vendor &&
 	       a->code == b->code && a->input == b->input && a->overflow_bits == b->overflow_bits &&
-	       a->divider_shift == b->divider_shift;
+	       a->divider_shift == b->divider_shift && a->added == b->added &&
+	       a->subtracted == b->subtracted;
 }
 
 static void set_selector(struct vpmu_counter *counter, const struct vpmu_selector *selector)
@@ -135,7 +136,7 @@ void vpmu_bank_add_counters(struct vpmu_bank *bank, uint64_t counters, unsigned 
 void vpmu_bank_reset(struct vpmu_bank *bank)
 {
 	stop(bank, bank->running);
-	bank->overflowed = 0;
+	bank->overflowed = bank->implied = 0;
 	for (unsigned int i = 0; i < VPMU_MAX_COUNTERS; i++) {
 		bank->counters[i].value = 0;
 		bank->counters[i].phase = 0;

@@ -27,12 +27,12 @@ struct vpmu_counter {
 
 	/* The rest is the source's, while it feeds the counter. */
 	struct vpmu_counter *next;
-	enum vpmu_event counted;  /* exact, clock: each of these adds one, */
-	enum vpmu_event excluded; /* unless it is cancelled by one of these, */
-	uint64_t debt;		  /* of which this many have yet to cancel one */
-	uint64_t overflow_step;	  /* exact, perf: the last step in which it overflowed */
-	void *channel;		  /* perf: the host event, */
-	uint64_t emulated;	  /* and the events that it has missed since its signal was aimed */
+	uint64_t counted;	/* exact, clock: each event of this set adds one, */
+	uint64_t excluded;	/* unless it is cancelled by one of this set, */
+	uint64_t debt;		/* of which this many have yet to cancel one */
+	uint64_t overflow_step; /* exact, perf: the last step in which it overflowed */
+	void *channel;		/* perf: the host event, */
+	uint64_t emulated;	/* and the events that it has missed since its signal was aimed */
 	uint64_t late_distance; /* perf, clock: the last period that an overflow was later than, */
 	uint32_t late_periods;	/* and how often in a row */
 };
@@ -46,6 +46,7 @@ struct vpmu_bank {
 	uint64_t running;
 	uint64_t fed;	     /* those running counters that the source can measure */
 	uint64_t overflowed; /* overflows that the owner has yet to hear of */
+	uint64_t implied;    /* events that the owner needs simulated, though no counter has them */
 	bool reporting;
 	bool keeps_samples; /* the owner, a meter, takes the host's records of each overflow */
 

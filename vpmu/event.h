@@ -31,11 +31,12 @@ struct vpmu_selector {
 	uint8_t overflow_bits; /* it overflows when this many low bits wrap; 0 for all of them */
 	uint8_t divider_shift; /* it counts once in 2^n events; only with a divider */
 
-	enum vpmu_event event; /* VPMU_EVENT_NONE if the code means nothing that is offered */
-	uint32_t modes;	       /* the privilege filter: VPMU_MODE_BITs */
-	uint8_t threshold;     /* unless 0, count the cycles that have at least this many events */
-	bool invert;	       /* with a threshold: count the other cycles */
-	bool edge;	       /* count only where the condition becomes true */
+	enum vpmu_event event;	    /* VPMU_EVENT_NONE if the code means nothing that is offered */
+	uint64_t added, subtracted; /* exact: sets whose net sum it counts, if `event` is none */
+	uint32_t modes;		    /* the privilege filter: VPMU_MODE_BITs */
+	uint8_t threshold; /* unless 0, count the cycles that have at least this many events */
+	bool invert;	   /* with a threshold: count the other cycles */
+	bool edge;	   /* count only where the condition becomes true */
 	enum vpmu_vendor vendor; /* whose hardware may be given `code` as it is, if anyone's */
 	uint64_t code;		 /* the guest's encoding, less its enable and privilege bits */
 };

@@ -8,9 +8,13 @@ libvpmu_core_la_SOURCES = \
 	arch/riscv/pmu/riscv.c arch/riscv/pmu/riscv.h \
 	arch/riscv/pmu/sbi.c \
 	arch/x86/pmu/amd.c \
+	arch/x86/pmu/cpu_events.c \
 	arch/x86/pmu/events.c \
 	arch/x86/pmu/intel.c arch/x86/pmu/intel.h \
 	arch/x86/pmu/lbr.c arch/x86/pmu/lbr.h \
+	arch/x86/pmu/legacy_lbr.c arch/x86/pmu/legacy_lbr.h \
+	arch/x86/pmu/pebs.c arch/x86/pmu/pebs.h \
+	arch/x86/pmu/topdown.c arch/x86/pmu/topdown.h \
 	arch/x86/pmu/x86.c arch/x86/pmu/x86.h \
 	vpmu/bank.c vpmu/bank.h \
 	vpmu/bits.h \
@@ -23,6 +27,7 @@ libvpmu_core_la_SOURCES = \
 	vpmu/source/perf_event.c vpmu/source/perf_event.h \
 	vpmu/source/perf_probe.c vpmu/source/perf_probe.h \
 	vpmu/pmu.c \
+	vpmu/precise.c vpmu/precise.h \
 	vpmu/ring.c vpmu/ring.h \
 	vpmu/source/source.c vpmu/source/source.h \
 	vpmu/source/clock.c \

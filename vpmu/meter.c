@@ -5,7 +5,7 @@
 
 #include "vpmu/fail.h"
 #include "vpmu/ring.h"
-#include "vpmu/source/perf_event.h"
+#include "vpmu/source/perf_probe.h"
 #include "vpmu/source/source.h"
 
 #define MEANINGLESS_EXCLUSIONS (VPMU_EXCLUDE_HV | VPMU_EXCLUDE_IDLE)
@@ -124,8 +124,10 @@ static void set_up(struct vpmu_meter *meter, unsigned int index,
 	gauge->event = *event;
 	gauge->event.exclude &= ~MEANINGLESS_EXCLUSIONS;
 	gauge->lap = event->period;
+	/* The host takes a sample at each of its signals, and each must stand for one lap. */
 	if (is_on_hardware(meter) && gauge->lap)
-		gauge->lap = vpmu_max(gauge->lap, vpmu_perf_min_period(source, &selector));
+		gauge->lap = vpmu_min(vpmu_max(gauge->lap, vpmu_perf_min_period(source, &selector)),
+				      VPMU_PERF_MAX_PERIOD);
 	if (!source_filters(source) && selector.modes) {
 		selector.modes = VPMU_ALL_MODES;
 		if (!gauge->lap && gauge->event.exclude)

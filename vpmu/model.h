@@ -4,19 +4,29 @@
 #define VPMU_MODEL_H
 
 #include "vpmu/bank.h"
+#include "vpmu/precise.h"
 #include "vpmu/ring.h"
 
 #define VPMU_MAX_STATE_WORDS   64
 #define VPMU_MAX_REGISTER_NAME 64
 #define VPMU_MAX_SPEC	       512
 
+/* A real CPU that a model can present, with that CPU's event codes and further registers. */
+struct vpmu_cpu {
+	const char *name;
+	uint32_t signature; /* CPUID's, which also stands for the CPU in saved state */
+	const void *core;   /* the model's description of it */
+	uint64_t (*events)(const struct vpmu_cpu *cpu);
+};
+
 /* What a specification chooses. It does not change in a PMU's life. */
 struct vpmu_shape {
 	uint32_t version;
 	uint32_t counters; /* general ones */
 	uint64_t events;
-	uint32_t branch_depth;	  /* the greatest; 0 for no branch records */
-	uint64_t branch_features; /* 0 likewise */
+	uint32_t branch_depth;	    /* the greatest; 0 for no branch records */
+	uint64_t branch_features;   /* 0 likewise */
+	const struct vpmu_cpu *cpu; /* NULL for the generic one */
 };
 
 struct vpmu {
@@ -28,6 +38,7 @@ struct vpmu {
 	/* The model's registers but for the counters: a structure of nothing but uint64_t. */
 	uint64_t state[VPMU_MAX_STATE_WORDS];
 	size_t state_words; /* those in use: the model's number, unless its `init` adds to it */
+	size_t range_count; /* of the model's, those in use */
 	enum vpmu_svm svm;
 	struct vpmu_bank bank;
 	struct vpmu_ring ring;
@@ -61,6 +72,8 @@ struct vpmu_model {
 	const char *name;
 	const struct vpmu_version *versions; /* the last is the default */
 	size_t version_count;
+	const struct vpmu_cpu *cpus;
+	size_t cpu_count;
 	uint32_t min_counters;
 	uint32_t max_counters;
 	bool has_fixed_counters; /* for cycles or instructions, beside those */
@@ -69,6 +82,7 @@ struct vpmu_model {
 	size_t register_count;
 	const struct vpmu_register_range *ranges;
 	size_t range_count;
+	size_t cpu_range_count; /* so many at the end are not the generic CPU's */
 	size_t state_words;
 
 	/* The events that the model has a code for. */
@@ -83,6 +97,7 @@ struct vpmu_model {
 	bool (*state_is_valid)(const struct vpmu *pmu, const uint64_t *state);
 	void (*overflow)(struct vpmu *pmu, uint64_t counters);
 	bool (*interrupt)(struct vpmu *pmu);
+	bool interrupt_is_edge; /* each true from that is a new one */
 	/* May user mode make an access that its row marks so? NULL if that is the VMM's to check.
 	 */
 	enum vpmu_access (*user_access)(struct vpmu *pmu, uint32_t enables);
@@ -91,8 +106,14 @@ struct vpmu_model {
 	bool (*branches_wanted)(const struct vpmu *pmu);
 	void (*branches_refilled)(struct vpmu *pmu);
 
-	/* x86 only. `rdpmc` gives the counter's index in the bank, or false to fault. */
-	bool (*rdpmc)(const struct vpmu *pmu, uint32_t ecx, unsigned int *counter);
+	/* Only for models with precise samples. The second changes no register; the third does. */
+	bool (*precise_due)(const struct vpmu *pmu);
+	void (*store_precise)(struct vpmu *pmu, const struct vpmu_precise_sample *sample,
+			      const struct vpmu_memory *memory, struct vpmu_precise_result *result);
+	void (*finish_precise)(struct vpmu *pmu, const struct vpmu_precise_result *result);
+
+	/* x86 only. `rdpmc` returns false to fault. */
+	bool (*rdpmc)(struct vpmu *pmu, uint32_t ecx, uint64_t *value);
 	void (*cpuid)(const struct vpmu *pmu, uint32_t leaf, uint32_t subleaf, uint32_t regs[4]);
 
 	/* Runs the counters that `svm` now allows. NULL if it means nothing to the model. */

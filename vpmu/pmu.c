@@ -77,7 +77,7 @@ void vpmu_reset(struct vpmu *pmu)
 size_t vpmu_register_ranges(const struct vpmu *pmu, const struct vpmu_register_range **ranges)
 {
 	*ranges = pmu->model->ranges;
-	return pmu->model->range_count;
+	return pmu->range_count;
 }
 
 static uint32_t row_count(const struct vpmu_register *row)
@@ -107,7 +107,7 @@ static const struct vpmu_register *find_register(const struct vpmu *pmu, uint32_
 
 static enum vpmu_access refuse(const struct vpmu *pmu, uint32_t reg)
 {
-	for (size_t i = 0; i < pmu->model->range_count; i++)
+	for (size_t i = 0; i < pmu->range_count; i++)
 		if (reg - pmu->model->ranges[i].first < pmu->model->ranges[i].count)
 			return VPMU_ACCESS_FAULT;
 	return VPMU_ACCESS_NOT_PMU;
@@ -210,12 +210,9 @@ bool vpmu_register_number(const struct vpmu *pmu, const char *name, uint32_t *re
 
 static enum vpmu_access read_counter(struct vpmu *pmu, uint32_t index, uint64_t *value)
 {
-	unsigned int counter;
-
 	pmu->accesses++;
-	if (!pmu->model->rdpmc || !pmu->model->rdpmc(pmu, index, &counter))
+	if (!pmu->model->rdpmc || !pmu->model->rdpmc(pmu, index, value))
 		return VPMU_ACCESS_FAULT;
-	*value = vpmu_bank_read(&pmu->bank, counter);
 	vpmu_source_commit(pmu->bank.source);
 	return VPMU_ACCESS_OK;
 }
@@ -303,7 +300,7 @@ bool vpmu_interrupt(struct vpmu *pmu)
 {
 	const bool level = pmu->model->interrupt(pmu);
 
-	pmu->interrupts += level && !pmu->interrupt_level;
+	pmu->interrupts += level && (pmu->model->interrupt_is_edge || !pmu->interrupt_level);
 	pmu->interrupt_level = level;
 	if (pmu->bank.source->recorder)
 		vpmu_record_interrupt(pmu, level);

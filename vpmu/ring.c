@@ -37,6 +37,7 @@ void vpmu_ring_clear(struct vpmu_ring *ring, unsigned int depth)
 
 void vpmu_ring_reset(struct vpmu_ring *ring, unsigned int depth)
 {
+	ring->top = 0;
 	ring->refilling = false;
 	ring->before_interrupt = (struct vpmu_record){ 0 };
 	vpmu_ring_run(ring, false);

@@ -27,6 +27,7 @@ struct vpmu_ring_format {
 	uint64_t mispredict_bits;
 	uint64_t max_cycles;  /* all ones, or 0 if records are not timed */
 	uint64_t call_length; /* of a direct call instruction */
+	bool shows_top;	      /* the guest sees `top`, so that is state too */
 };
 
 struct vpmu_ring_filter {

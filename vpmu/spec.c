@@ -11,6 +11,8 @@
 #include "vpmu/model.h"
 #include "vpmu/source/source.h"
 
+#define GENERIC_CPU "generic"
+
 /* Text that is built up piece by piece, and cut short if it does not fit. */
 struct text {
 	char chars[VPMU_MAX_SPEC];
@@ -75,9 +77,54 @@ static bool set_model(struct vpmu *pmu, const char *name, struct vpmu_error *err
 			 known.chars);
 }
 
+static bool set_cpu(struct vpmu *pmu, const char *name, struct vpmu_error *error)
+{
+	const struct vpmu_model *model = pmu->model;
+	struct text known = { GENERIC_CPU };
+
+	pmu->shape.cpu = NULL;
+	if (!strcasecmp(name, GENERIC_CPU))
+		return true;
+	for (size_t i = 0; i < model->cpu_count; i++) {
+		if (!strcasecmp(model->cpus[i].name, name))
+			pmu->shape.cpu = &model->cpus[i];
+		append(&known, ", ", model->cpus[i].name);
+	}
+	if (!pmu->shape.cpu)
+		return vpmu_fail(error, EINVAL, "%s has no cpu '%.40s'; use one of: %s",
+				 model->name, name, known.chars);
+	return pmu->bank.source->config.kind == VPMU_SOURCE_EXACT ||
+	       vpmu_fail(error, ENOTSUP,
+			 "cpu=%s needs exact counts; use cpu=" GENERIC_CPU ", or the soft engine",
+			 pmu->shape.cpu->name);
+}
+
+static bool is_cpu_key(const struct vpmu_model *model, const char *key)
+{
+	return model->cpu_count && !strcasecmp(key, "cpu");
+}
+
+/* It comes before the other keys, whose defaults and limits depend on it. */
+static bool find_cpu(struct vpmu *pmu, struct text spec, struct vpmu_error *error)
+{
+	for (char *rest = spec.chars; rest;) {
+		char *value = strsep(&rest, ",");
+
+		if (is_cpu_key(pmu->model, strsep(&value, "=")) && value &&
+		    !set_cpu(pmu, value, error))
+			return false;
+	}
+	return true;
+}
+
+static uint64_t events_with_codes(const struct vpmu_model *model, const struct vpmu_shape *shape)
+{
+	return model->events() | (shape->cpu ? shape->cpu->events(shape->cpu) : 0);
+}
+
 static uint64_t available_events(const struct vpmu *pmu)
 {
-	return pmu->model->events() & pmu->bank.source->events;
+	return events_with_codes(pmu->model, &pmu->shape) & pmu->bank.source->events;
 }
 
 static bool has_lbr_keys(const struct vpmu_model *model)
@@ -118,6 +165,7 @@ static void set_defaults(struct vpmu *pmu)
 	pmu->shape.branch_depth = pmu->shape.branch_features ? VPMU_RING_SLOTS : 0;
 	pmu->raw_events = true;
 	pmu->state_words = model->state_words;
+	pmu->range_count = model->range_count - (pmu->shape.cpu ? 0 : model->cpu_range_count);
 }
 
 static bool set_version(struct vpmu *pmu, const char *value, struct vpmu_error *error)
@@ -238,6 +286,8 @@ static bool set_key(struct vpmu *pmu, const char *key, char *value, uint64_t bra
 	if (!value)
 		return vpmu_fail(error, EINVAL, "PMU option '%.40s' has no value; write key=value",
 				 key);
+	if (is_cpu_key(pmu->model, key))
+		return true;
 	if (!strcasecmp(key, "version"))
 		return set_version(pmu, value, error);
 	if (!strcasecmp(key, "counters"))
@@ -248,8 +298,9 @@ static bool set_key(struct vpmu *pmu, const char *key, char *value, uint64_t bra
 		return set_branch_depth(pmu, value, branch_features, error);
 	if (!strcasecmp(key, "lbr-features") && has_lbr_keys(pmu->model))
 		return set_branch_features(pmu, value, branch_features, error);
-	return vpmu_fail(error, EINVAL, "%s has no key '%.40s'; use version, counters%s or events",
-			 pmu->model->name, key,
+	return vpmu_fail(error, EINVAL,
+			 "%s has no key '%.40s'; use %sversion, counters%s or events",
+			 pmu->model->name, key, pmu->model->cpu_count ? "cpu, " : "",
 			 has_lbr_keys(pmu->model) ? ", lbr, lbr-features" : "");
 }
 
@@ -279,12 +330,13 @@ bool vpmu_write_spec(const struct vpmu_model *model, const struct vpmu_shape *sh
 {
 	const char *version = version_name(model, shape->version);
 
-	if (!version || shape->events & ~model->events() ||
+	if (!version || shape->events & ~events_with_codes(model, shape) ||
 	    shape->branch_features & ~VPMU_BRANCHES_ALL)
 		return false;
 
 	const size_t used =
-		(size_t)snprintf(spec, size, "%s,version=%s,counters=%u%s,events=", model->name,
+		(size_t)snprintf(spec, size, "%s%s%s,version=%s,counters=%u%s,events=", model->name,
+				 shape->cpu ? ",cpu=" : "", shape->cpu ? shape->cpu->name : "",
 				 version, shape->counters, lbr_keys(model, shape).chars);
 
 	if (used >= size)
@@ -306,7 +358,10 @@ bool vpmu_apply_spec(struct vpmu *pmu, const char *spec, struct vpmu_error *erro
 		return vpmu_fail(error, E2BIG, "a PMU specification has at most %d characters",
 				 VPMU_MAX_SPEC - 1);
 	append(&copy, "", spec);
-	if (!set_model(pmu, strsep(&rest, ","), error))
+
+	const struct text whole = copy;
+
+	if (!set_model(pmu, strsep(&rest, ","), error) || !find_cpu(pmu, whole, error))
 		return false;
 	set_defaults(pmu);
 

@@ -26,7 +26,9 @@ enum section {
 	SECTION_COUNTERS,
 	SECTION_BRANCHES,
 	SECTION_DIVIDERS,
-	SECTION_SVM, /* only while SVM is on */
+	SECTION_SVM,	  /* only while SVM is on */
+	SECTION_CPU,	  /* only for a real CPU: its signature */
+	SECTION_RING_TOP, /* only if the guest sees it */
 	SECTION_COUNT
 };
 enum shape_word {
@@ -131,9 +133,10 @@ static bool records_have_reserved_bits(const struct vpmu_ring_format *format, co
 	return false;
 }
 
-static void restore_ring(struct vpmu_ring *ring, const uint64_t *words)
+static void restore_ring(struct vpmu_ring *ring, const uint64_t *words, uint64_t top)
 {
 	vpmu_ring_reset(ring, (unsigned int)words[BRANCHES_DEPTH]);
+	ring->top = (unsigned int)top;
 	ring->cycles = words[BRANCHES_CYCLES];
 	for (unsigned int i = 0; i <= ring->depth; i++)
 		memcpy(saved_record(ring, i), &words[BRANCHES_RECORDS + i * RECORD_WORDS],
@@ -185,6 +188,15 @@ static void capture(struct vpmu *pmu, struct image *image)
 
 	image->sections[SECTION_SVM].words[0] = pmu->svm;
 	image->sections[SECTION_SVM].length = pmu->svm != VPMU_SVM_OFF;
+
+	if (pmu->ring.format.shows_top) {
+		image->sections[SECTION_RING_TOP].words[0] = pmu->ring.top;
+		image->sections[SECTION_RING_TOP].length = 1;
+	}
+	if (pmu->shape.cpu) {
+		image->sections[SECTION_CPU].words[0] = pmu->shape.cpu->signature;
+		image->sections[SECTION_CPU].length = 1;
+	}
 }
 
 size_t vpmu_save(struct vpmu *pmu, void *buffer, size_t size)
@@ -270,9 +282,20 @@ static bool svm_is_valid(const struct vpmu *pmu, const struct image *image)
 
 #define ANOTHER_PMU "the state was saved from another PMU; restore it into one made from "
 
-static bool refuse_shape(const uint64_t *words, struct vpmu_error *error)
+/* Whether the model has the CPU with this signature, which is 0 for the generic one. */
+static bool find_cpu(const struct vpmu_model *model, uint64_t signature,
+		     const struct vpmu_cpu **cpu)
 {
-	const struct vpmu_shape shape = {
+	*cpu = NULL;
+	for (size_t i = 0; i < model->cpu_count; i++)
+		if (model->cpus[i].signature == signature)
+			*cpu = &model->cpus[i];
+	return *cpu || !signature;
+}
+
+static bool refuse_shape(const uint64_t *words, uint64_t signature, struct vpmu_error *error)
+{
+	struct vpmu_shape shape = {
 		.version = (uint32_t)words[SHAPE_VERSION],
 		.counters = (uint32_t)words[SHAPE_COUNTERS],
 		.events = words[SHAPE_EVENTS],
@@ -285,6 +308,7 @@ static bool refuse_shape(const uint64_t *words, struct vpmu_error *error)
 
 	for (size_t i = 0; is_whole && vpmu_models[i]; i++)
 		if (model_tag(vpmu_models[i]) == words[SHAPE_MODEL] &&
+		    find_cpu(vpmu_models[i], signature, &shape.cpu) &&
 		    vpmu_write_spec(vpmu_models[i], &shape, spec, sizeof(spec)))
 			return vpmu_fail(error, EINVAL, ANOTHER_PMU "%s", spec);
 	return vpmu_fail(error, EINVAL,
@@ -296,11 +320,13 @@ static bool validate(struct vpmu *pmu, const struct image *image, struct vpmu_er
 {
 	const uint64_t *shape = image->sections[SECTION_SHAPE].words;
 	const uint64_t *counter = image->sections[SECTION_COUNTERS].words;
+	const uint64_t signature = image->sections[SECTION_CPU].words[0];
 	struct image own;
 
 	capture(pmu, &own);
-	if (memcmp(shape, own.sections[SECTION_SHAPE].words, SHAPE_WORDS * WORD) != 0)
-		return refuse_shape(shape, error);
+	if (memcmp(shape, own.sections[SECTION_SHAPE].words, SHAPE_WORDS * WORD) != 0 ||
+	    signature != own.sections[SECTION_CPU].words[0])
+		return refuse_shape(shape, signature, error);
 	for (enum section tag = 0; tag < SECTION_COUNT; tag++)
 		if (tag != SECTION_SVM && image->sections[tag].length != own.sections[tag].length)
 			return damaged(error, "has a section missing or of the wrong length");
@@ -309,7 +335,8 @@ static bool validate(struct vpmu *pmu, const struct image *image, struct vpmu_er
 		return damaged(error, "has a reserved bit set");
 	if (!svm_is_valid(pmu, image))
 		return damaged(error, "has an SVM state that this model lacks");
-	if (!ring_is_valid(pmu, image->sections[SECTION_BRANCHES].words))
+	if (!ring_is_valid(pmu, image->sections[SECTION_BRANCHES].words) ||
+	    image->sections[SECTION_RING_TOP].words[0] >= VPMU_RING_SLOTS)
 		return damaged(error, "has branch records that do not fit their ring");
 	for (size_t i = 0; i < image->sections[SECTION_DIVIDERS].length; i++)
 		if (image->sections[SECTION_DIVIDERS].words[i] >= VPMU_MAX_DIVIDER)
@@ -336,7 +363,8 @@ bool vpmu_restore(struct vpmu *pmu, const void *buffer, size_t size, struct vpmu
 	vpmu_record_operation(pmu, "# The trace ends here, where saved state was restored.");
 	vpmu_trace_stop(pmu);
 	vpmu_bank_reset(&pmu->bank);
-	restore_ring(&pmu->ring, image.sections[SECTION_BRANCHES].words);
+	restore_ring(&pmu->ring, image.sections[SECTION_BRANCHES].words,
+		     image.sections[SECTION_RING_TOP].words[0]);
 	memcpy(pmu->state, image.sections[SECTION_REGISTERS].words, sizeof(pmu->state));
 	pmu->svm = image.sections[SECTION_SVM].words[0];
 	pmu->model->program(pmu);

@@ -7,9 +7,9 @@
  *   1. vpmu_source_open(), on the thread that will run the vCPU, then vpmu_create().
  *   2. Pass the guest's CPUID through vpmu_cpuid(), or its ID registers through vpmu_arm_id(),
  *      and trap what vpmu_register_ranges() lists.
- *   3. On a trap: vpmu_source_set_mode(), then vpmu_read(), vpmu_write(), vpmu_rdpmc() or
- * vpmu_sbi(). On the source's signal: vpmu_source_set_mode(), then vpmu_source_poll(). With the
- * exact source: vpmu_source_count().
+ *   3. On a trap, call vpmu_source_set_mode(), then vpmu_read(), vpmu_write(), vpmu_rdpmc() or
+ *      vpmu_sbi(). On the source's signal, call vpmu_source_set_mode(), then vpmu_source_poll().
+ *      With the exact source, call vpmu_source_count().
  *   4. After any of those, ask vpmu_interrupt() and pass the answer to the interrupt controller.
  *   5. vpmu_destroy(), then vpmu_source_close().
  *
@@ -55,11 +55,36 @@ enum vpmu_event {
 	VPMU_EVENT_EXCEPTION_RETURNS,
 	VPMU_EVENT_STALLS_FRONTEND, /* cycles with no instruction to issue */
 	VPMU_EVENT_STALLS_BACKEND,  /* cycles in which one could not be issued */
+
+	/* An exact source has those from here on only if its configuration names them. */
+	VPMU_EVENT_L1D_LOAD_MISSES,
+	VPMU_EVENT_L1D_STORE_MISSES,
+	VPMU_EVENT_L2_LOAD_MISSES,
+	VPMU_EVENT_L2_STORE_MISSES,
+	VPMU_EVENT_LLC_LOAD_MISSES,
+	VPMU_EVENT_LLC_STORE_MISSES,
+	VPMU_EVENT_L1I_FETCHES,
+	VPMU_EVENT_L1I_MISSES,
+	VPMU_EVENT_DTLB_LOAD_MISSES,  /* page walks */
+	VPMU_EVENT_DTLB_STORE_MISSES, /* page walks */
+	VPMU_EVENT_ITLB_RELOADS,      /* misses of the first level that hit the second */
+	VPMU_EVENT_ITLB_MISSES,	      /* page walks */
+	VPMU_EVENT_PREFETCHES,	      /* misses that a prefetcher covered */
+	VPMU_EVENT_HITM_LOADS,	      /* loads of a line that another core had modified */
+	VPMU_EVENT_SLOW_LOADS,	      /* see vpmu_source_latency_threshold() */
+	VPMU_EVENT_SLOTS,	      /* issue slots: the sum of the next four */
+	VPMU_EVENT_SLOTS_RETIRING,    /* one for each micro-operation that retires */
+	VPMU_EVENT_SLOTS_BAD_SPECULATION,
+	VPMU_EVENT_SLOTS_FRONTEND,
+	VPMU_EVENT_SLOTS_BACKEND,
 	VPMU_EVENT_COUNT
 };
 
 /* A set of events is a uint64_t of these bits. */
 #define VPMU_EVENT_BIT(event) (UINT64_C(1) << (event))
+
+/* The events up to VPMU_EVENT_STALLS_BACKEND. */
+#define VPMU_BASIC_EVENTS (VPMU_EVENT_BIT(VPMU_EVENT_L1D_LOAD_MISSES) - 1)
 
 /* The event's name in traces and in `events=`, or NULL if there is no such event. */
 VPMU_API const char *vpmu_event_name(enum vpmu_event event);
@@ -100,6 +125,28 @@ struct vpmu_branch {
 	bool interrupt; /* the delivery of an exception or interrupt, of kind VPMU_BRANCH_OTHER */
 };
 
+/* Where a load or a store found its line. */
+enum vpmu_data_source {
+	VPMU_DATA_UNKNOWN,
+	VPMU_DATA_L1,
+	VPMU_DATA_FILL_BUFFER, /* the line was already on its way */
+	VPMU_DATA_L2,
+	VPMU_DATA_L3,
+	VPMU_DATA_DRAM,
+	VPMU_DATA_HITM, /* in another core's cache, modified */
+};
+
+/* An instruction that has just retired, for a precise sample. Addresses are linear. */
+struct vpmu_retired {
+	uint64_t address;
+	uint64_t data_address; /* if it loaded or stored; the rest too describes that access */
+	uint32_t latency;      /* in cycles */
+	enum vpmu_data_source data_source;
+	bool loaded, stored;
+	bool locked;
+	bool tlb_miss; /* it needed a page walk */
+};
+
 /* Sources */
 
 struct vpmu_source;
@@ -127,13 +174,13 @@ enum vpmu_scope {
 struct vpmu_source_config {
 	uint32_t size; /* sizeof(struct vpmu_source_config), so that the structure can grow */
 	enum vpmu_source_kind kind;
-	enum vpmu_scope scope;	  /* perf, clock */
-	int32_t signal;		  /* perf, clock: asks the opening thread for a poll; 0 for none */
-	uint64_t events;	  /* exact: the events that the caller will report; 0 for all */
-	uint64_t clock_hz;	  /* clock: cycles in a second of CPU time; 0 for 1 GHz */
-	uint64_t branch_features; /* any kind: VPMU_BRANCHES_ bits; 0 for no branch records,
-				     but see vpmu_spec() */
-	uint64_t flags;		  /* VPMU_SOURCE_FLAG_ bits */
+	enum vpmu_scope scope; /* perf, clock */
+	int32_t signal;	       /* perf, clock: asks the opening thread for a poll; 0 for none */
+	uint64_t events;       /* exact: those that the caller will report; 0 for the basic ones */
+	uint64_t clock_hz;     /* clock: cycles in a second of CPU time; 0 for 1 GHz */
+	uint64_t branch_features;   /* any kind: VPMU_BRANCHES_ bits; 0 for no branch records,
+				       but see vpmu_spec() */
+	uint64_t flags;		    /* VPMU_SOURCE_FLAG_ bits */
 	uint64_t reserved_counters; /* perf: host counters to leave for meters, which PMUs do not
 				       offer */
 };
@@ -148,6 +195,13 @@ VPMU_API uint64_t vpmu_source_events(const struct vpmu_source *source);
 
 /* The events that running counters use now, so that a caller pays only for those. */
 VPMU_API uint64_t vpmu_source_selected(const struct vpmu_source *source);
+
+/*
+ * A load that takes more cycles than this is one of VPMU_EVENT_SLOW_LOADS. It is 30 unless the
+ * guest has chosen, and can change wherever vpmu_source_selected() can. That event is also among
+ * the selected ones while precise samples need the latency and source of an access.
+ */
+VPMU_API uint32_t vpmu_source_latency_threshold(const struct vpmu_source *source);
 
 /* A few words on what is behind the source, such as "task-clock perf event". */
 VPMU_API const char *vpmu_source_describe(const struct vpmu_source *source);
@@ -252,6 +306,7 @@ VPMU_API void vpmu_destroy(struct vpmu *pmu);
 /*
  * The PMU's specification with every key written out. It makes the same PMU, branch records
  * included, on an exact source whose `events` and `branch_features` are 0 or cover the PMU's.
+ * If the PMU has more than the basic events, the source must name them.
  */
 VPMU_API const char *vpmu_spec(const struct vpmu *pmu);
 
@@ -277,7 +332,8 @@ VPMU_API enum vpmu_access vpmu_rdpmc(struct vpmu *pmu, uint32_t index, uint64_t 
 
 /*
  * x86: sets and clears the PMU's bits in one CPUID leaf (eax, ebx, ecx, edx) and leaves the rest.
- * The vendor, the family and the highest leaves are the VMM's to set.
+ * The vendor and the highest leaves are the VMM's to set, and so are the family and model unless
+ * the specification has a `cpu=` key.
  */
 VPMU_API void vpmu_cpuid(const struct vpmu *pmu, uint32_t leaf, uint32_t subleaf, uint32_t regs[4]);
 
@@ -410,6 +466,37 @@ VPMU_API bool vpmu_branches_full(const struct vpmu *pmu);
 
 /* A refill changes no control or status register. A reset or a restore also ends it. */
 VPMU_API void vpmu_branches_end_refill(struct vpmu *pmu);
+
+/*
+ * Precise samples are Intel's PEBS, which `intel` has with a `cpu=` key. Such a PMU needs a VMM
+ * that stops right after the instruction that overflows a counter. After it has reported that one's
+ * events, and before vpmu_interrupt(), it calls vpmu_store_precise() if vpmu_precise_due().
+ */
+struct vpmu_precise_sample {
+	struct vpmu_retired instruction;
+	uint64_t tsc;
+	uint64_t rflags, rip; /* the registers are as the instruction left them */
+	uint64_t gprs[16]; /* in the order of their encoding: RAX, RCX, RDX, RBX, RSP and so on */
+	uint64_t xmm[16][2];
+};
+
+/*
+ * The guest's memory, by linear address and with its kernel's rights. The guest chooses the
+ * addresses, so a callback checks them, and returns false unless all of the bytes are in RAM. A
+ * range may cross pages, but never wraps. Callbacks must not call the library.
+ */
+struct vpmu_memory {
+	bool (*read)(void *opaque, uint64_t address, void *data, size_t size);
+	bool (*write)(void *opaque, uint64_t address, const void *data, size_t size);
+	void *opaque;
+};
+
+/* Cheap. */
+VPMU_API bool vpmu_precise_due(const struct vpmu *pmu);
+
+/* Does nothing unless a sample is due. A sample that cannot be stored gives a notice. */
+VPMU_API void vpmu_store_precise(struct vpmu *pmu, const struct vpmu_precise_sample *sample,
+				 const struct vpmu_memory *memory);
 
 /*
  * Writes the PMU's state, live counts included, in a versioned format that every later release

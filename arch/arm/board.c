@@ -5,6 +5,7 @@
 
 #include "arch/arm/layout.h"
 #include "arch/arm/profile.h"
+#include "arch/arm/uefi.h"
 #include "config.h"
 #include "devices/irq/gicv2.h"
 #include "devices/platform/vmgenid.h"
@@ -56,11 +57,14 @@ static bool create(struct machine *machine, GError **error)
 	machine_add_device(
 		machine, &machine->mmio, VMGENID_ADDRESS, VMGENID_SIZE,
 		vmgenid_new(machine_irq_line(machine, SPI_VMGENID), machine->config.repeatable));
-	return virt_create(virt_of(machine), machine, gic, error);
+	return virt_create(virt_of(machine), machine, gic, error) &&
+	       (!machine->config.firmware || arm_add_uefi_devices(machine, error));
 }
 
 static bool load(struct machine *machine, const struct boot_files *files, GError **error)
 {
+	if (machine->config.firmware)
+		return virt_prepare_firmware(virt_of(machine), machine, FLASH_ADDRESS, error);
 	return virt_load(virt_of(machine), machine, files, error);
 }
 
@@ -78,6 +82,7 @@ const struct board arm64_board = {
 	.memory = { .base = RAM_ADDRESS, .low_limit = UINT64_MAX, .devices_size = RAM_ADDRESS },
 	.max_memory = 512 * GIB,
 	.max_cpus = GIC_MAX_CPUS,
+	.firmware = arm_firmware_packages,
 	.recognizes = recognizes_64,
 	.create = create,
 	.load = load,

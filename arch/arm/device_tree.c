@@ -4,6 +4,7 @@
 
 #include "arch/arm/board.h"
 #include "arch/arm/layout.h"
+#include "arch/arm/uefi.h"
 #include "devices/irq/gicv2.h"
 #include "devices/platform/vmgenid.h"
 #include "devices/serial/pl011.h"
@@ -105,6 +106,8 @@ void arm_describe_board(const struct device_tree *tree, const struct machine *ma
 	describe_gic(tree);
 	describe_uart(tree);
 	describe_rtc_and_vmgenid(tree);
+	if (machine->config.firmware)
+		arm_describe_uefi_devices(tree, machine->config.firmware);
 	if (!machine->config.pmu)
 		return;
 	fdt_begin_node(tree->fdt, "pmu");

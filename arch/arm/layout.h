@@ -3,9 +3,12 @@
 #ifndef ARCH_ARM_LAYOUT_H
 #define ARCH_ARM_LAYOUT_H
 
+#define FLASH_ADDRESS	   0x00000000 /* two banks: UEFI's code, then its variables */
+#define FLASH_BANK_SIZE	   0x04000000
 #define GIC_ADDRESS	   0x08000000
 #define PL011_ADDRESS	   0x09000000
 #define PL031_ADDRESS	   0x09010000
+#define FW_CFG_ADDRESS	   0x09020000
 #define VMGENID_ADDRESS	   0x09100000
 #define PCI_WINDOW_ADDRESS 0x10000000
 #define PCI_WINDOW_SIZE	   0x2eff0000

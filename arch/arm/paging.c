@@ -38,9 +38,11 @@ struct long_walk {
 	uint32_t input_bits, granule_bits;
 };
 
+/* The address is aligned to the size. UEFI's first tables lie in its ROM. */
 static uint64_t read_descriptor(const struct guest_memory *memory, uint64_t address, size_t size)
 {
-	const void *source = guest_memory_at(memory, address, size);
+	const void *source =
+		guest_memory_at(memory, address, size) ?: guest_rom_at(memory, address);
 	uint64_t descriptor = 0;
 
 	if (source)

@@ -2,6 +2,7 @@
 #include "arch/x86/apics.h"
 
 #include "arch/x86/layout.h"
+#include "devices/irq/i8259.h"
 #include "devices/irq/ioapic.h"
 
 static struct lapic *accessed_lapic(struct x86_apics *apics)
@@ -53,8 +54,18 @@ struct x86_apics *x86_add_apics(struct machine *machine)
 	apics->window.ops = &window_ops;
 	apics->machine = machine;
 	apics->ioapic = ioapic_new((struct ioapic_output){ send_from_ioapic, &apics->bus });
-	apics->bus = (struct apic_bus){ apics->lapics, cpus, end_at_ioapic, apics->ioapic };
+	apics->bus =
+		(struct apic_bus){ apics->lapics, cpus, end_at_ioapic, .opaque = apics->ioapic };
 	machine_add_device(machine, &machine->mmio, LAPIC_ADDRESS, LAPIC_SIZE, &apics->window);
 	machine_add_device(machine, &machine->mmio, IOAPIC_ADDRESS, IOAPIC_SIZE, apics->ioapic);
 	return apics;
+}
+
+void x86_apics_set_input(void *opaque, uint32_t number, bool level)
+{
+	const struct x86_apics *apics = opaque;
+
+	if (apics->pic)
+		i8259_set_input(apics->pic, number, level);
+	ioapic_set_input(apics->ioapic, number, level);
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A PC without firmware: APICs, ACPI, a serial port, and a kernel loaded straight into RAM. */
+/* A PC with APICs, ACPI and a serial port. It boots a kernel straight from RAM, or firmware. */
 #ifndef ARCH_X86_BOARD_H
 #define ARCH_X86_BOARD_H
 
@@ -18,7 +18,8 @@ struct x86_entry {
 
 struct x86_board_data {
 	struct x86_entry entry;
-	struct x86_apics *apics; /* NULL if the engine has its own */
+	struct x86_apics *apics;   /* NULL if the engine has its own */
+	struct device *pit, *cmos; /* with firmware; the first as the APICs */
 };
 
 static inline const struct x86_entry *x86_entry_of(const struct machine *machine)

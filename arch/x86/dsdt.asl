@@ -63,6 +63,18 @@ DefinitionBlock ("", "DSDT", 2, "PMUVM", "PMUVM", 1)
 		})
 	}
 
+#ifdef FIRMWARE
+	Device (\_SB.RTC)
+	{
+		Name (_HID, EisaId ("PNP0B00"))
+		Name (_CRS, ResourceTemplate ()
+		{
+			IO (Decode16, 0x70, 0x70, 1, 2)
+			IRQNoFlags () { 8 }
+		})
+	}
+#endif
+
 	Device (\_SB.VGEN)
 	{
 		Name (_HID, "PMVM0001")

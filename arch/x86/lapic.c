@@ -43,6 +43,7 @@
 #define DELIVERY_LOWEST	 (1U << 8)
 #define DELIVERY_INIT	 (5U << 8)
 #define DELIVERY_STARTUP (6U << 8)
+#define DELIVERY_EXTINT	 (7U << 8)
 #define ICR_RESERVED	 0xfff32000
 #define ICR_BUSY	 (1U << 12)
 #define ICR_ASSERT	 (1U << 14)
@@ -173,6 +174,58 @@ static void accept(struct lapic *lapic, uint32_t command)
 	}
 }
 
+static void post(struct posted_messages *posted, uint32_t command)
+{
+	const uint8_t vector = command & LVT_VECTOR;
+
+	switch (command & LVT_DELIVERY) {
+	case LVT_DELIVERY_FIXED:
+	case DELIVERY_LOWEST:
+		put_vector(posted->vectors, vector, true);
+		put_vector(posted->level_triggered, vector, command & APIC_LEVEL_TRIGGERED);
+		break;
+	case LVT_DELIVERY_NMI:
+		posted->nmi = true;
+		break;
+	case DELIVERY_INIT:
+		*posted = (struct posted_messages){ .init = true };
+		break;
+	case DELIVERY_STARTUP:
+		posted->startup_vector = posted->startup ? posted->startup_vector : vector;
+		posted->startup = true;
+		break;
+	default:
+		break;
+	}
+}
+
+void lapic_take_posted(struct lapic *lapic)
+{
+	struct posted_messages posted = lapic->posted;
+
+	lapic->posted = (struct posted_messages){ 0 };
+	if (posted.init)
+		accept(lapic, DELIVERY_INIT);
+	if (posted.startup)
+		accept(lapic, DELIVERY_STARTUP | posted.startup_vector);
+	if (posted.nmi)
+		accept(lapic, LVT_DELIVERY_NMI);
+	for (uint32_t vector; (vector = highest_vector(posted.vectors));) {
+		const bool is_level = posted.level_triggered[vector / 32] >> vector % 32 & 1;
+
+		accept(lapic, vector | (is_level ? APIC_LEVEL_TRIGGERED : 0));
+		put_vector(posted.vectors, vector, false);
+	}
+}
+
+static void deliver(const struct apic_bus *bus, struct lapic *lapic, uint32_t command)
+{
+	if (!bus->posted)
+		return accept(lapic, command);
+	post(&lapic->posted, command);
+	bus->posted(bus->owner, (uint32_t)(lapic - bus->lapics));
+}
+
 static bool is_addressed(const struct lapic *lapic, struct apic_message message)
 {
 	const uint32_t wanted = message.destination;
@@ -194,7 +247,7 @@ void apic_bus_send(const struct apic_bus *bus, struct apic_message message)
 	for (uint32_t i = 0; i < bus->count; i++) {
 		if (!is_addressed(&bus->lapics[i], message))
 			continue;
-		accept(&bus->lapics[i], message.command);
+		deliver(bus, &bus->lapics[i], message.command);
 		if ((message.command & LVT_DELIVERY) == DELIVERY_LOWEST)
 			return;
 	}
@@ -214,7 +267,7 @@ static void send_ipi(const struct apic_bus *bus, struct lapic *sender)
 		return apic_bus_send(bus, (struct apic_message){ command, destination });
 	for (struct lapic *lapic = bus->lapics; lapic < bus->lapics + bus->count; lapic++)
 		if (shorthand != (lapic == sender ? ICR_OTHERS : ICR_SELF))
-			accept(lapic, command);
+			deliver(bus, lapic, command);
 }
 
 static void end_interrupt(const struct apic_bus *bus, struct lapic *lapic)
@@ -224,6 +277,12 @@ static void end_interrupt(const struct apic_bus *bus, struct lapic *lapic)
 	put_vector(lapic->isr, vector, false);
 	if (lapic->tmr[vector / 32] >> vector % 32 & 1)
 		bus->end_of_interrupt(bus->opaque, (uint8_t)vector);
+}
+
+bool lapic_accepts_extint(const struct lapic *lapic)
+{
+	return !lapic_is_enabled(lapic) ||
+	       (lapic->lvt[LVT_LINT0] & (LVT_MASKED | LVT_DELIVERY)) == DELIVERY_EXTINT;
 }
 
 bool lapic_has_interrupt(const struct lapic *lapic)

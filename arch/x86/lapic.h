@@ -32,6 +32,16 @@ struct apic_bus {
 	uint32_t count;
 	void (*end_of_interrupt)(void *opaque, uint8_t vector); /* a level-triggered one */
 	void *opaque;
+	/* While this is set, messages are only posted, and it wakes the APIC's own thread. */
+	void (*posted)(void *owner, uint32_t index);
+	void *owner;
+};
+
+/* What has been sent to an APIC, in the order in which it is taken. */
+struct posted_messages {
+	bool init, startup, nmi;
+	uint8_t startup_vector;
+	uint32_t vectors[8], level_triggered[8];
 };
 
 struct lapic {
@@ -48,12 +58,15 @@ struct lapic {
 	bool awaits_sipi;
 	bool sipi_pending;
 	uint8_t sipi_vector;
+
+	struct posted_messages posted;
 };
 
 void lapic_reset(struct lapic *lapic, uint32_t id);
 /* A state_transfer for a struct lapic. */
 void lapic_transfer(void *opaque, struct state_stream *stream);
 void apic_bus_send(const struct apic_bus *bus, struct apic_message message);
+void lapic_take_posted(struct lapic *lapic);
 
 /* By the register's offset in xAPIC mode. False if the access would fault in x2APIC mode. */
 bool lapic_read(const struct lapic *lapic, uint32_t offset, uint64_t now, uint64_t *value);
@@ -72,6 +85,8 @@ uint64_t lapic_run_timer(struct lapic *lapic, uint64_t now);
 /* An Intel PMI sets LVTPC's mask bit; an AMD one does not. */
 void lapic_raise_pmi(struct lapic *lapic, bool sets_mask);
 
+/* Whether the PIC's interrupts get through to the CPU. */
+bool lapic_accepts_extint(const struct lapic *lapic);
 bool lapic_has_interrupt(const struct lapic *lapic);
 uint8_t lapic_acknowledge(struct lapic *lapic);
 

@@ -43,7 +43,8 @@ void x86_transfer_machine_options(struct machine *machine, struct state_stream *
 
 	x86_options_transfer(&saved, stream);
 	/* Whoever started a machine that waits for a snapshot could not know that one's level. */
-	if (stream->loading && machine->awaits_snapshot && machine->config.engine->emulates &&
+	if (stream->loading && machine->awaits_snapshot && !present->level_was_chosen &&
+	    machine->config.engine->emulates &&
 	    state_require(stream, saved.level <= x86_host_level(),
 			  "a CPU level that this host lacks") &&
 	    !stream->problem)

@@ -14,6 +14,7 @@ struct __attribute__((may_alias)) x86_options {
 	enum rdpmc_method rdpmc; /* the host's choice, so no snapshot holds it */
 	bool kvm_pmu;		 /* the guest has KVM's in-kernel PMU, and config.pmu is NULL */
 	uint8_t level;		 /* the soft engine's, an enum x86_level */
+	bool level_was_chosen;	 /* by the user, so a guest that comes must have it; not saved */
 	bool nested;		 /* the guest may be a hypervisor */
 };
 

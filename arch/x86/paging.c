@@ -109,6 +109,7 @@ static bool follow_entry(struct walk *walk, uint64_t physical)
 	/* PAE's top table has four entries, with no permissions in them. */
 	if (walk->level-- == 3 && !(paging->efer & EFER_LMA))
 		return true;
+	mapping->seen[mapping->levels] = (uint8_t)entry;
 	mapping->entries[mapping->levels++] = where;
 	mapping->writable &= (entry & PTE_WRITABLE) != 0;
 	mapping->user &= (entry & PTE_USER) != 0;
@@ -138,8 +139,10 @@ static bool translate_nested(const struct x86_paging *paging, uint64_t *address,
 	nested->writable = mapping.writable;
 	nested->executable = mapping.executable;
 	nested->failed = walk.level || !mapping.user || (in_table && !mapping.writable);
-	if (!nested->failed && mapping.levels)
+	if (!nested->failed && mapping.levels) {
+		nested->seen[nested->walks] = mapping.seen[mapping.levels - 1];
 		nested->leaves[nested->walks++] = mapping.entries[mapping.levels - 1];
+	}
 	*address = mapping.physical;
 	return !nested->failed;
 }

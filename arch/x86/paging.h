@@ -25,6 +25,7 @@ struct x86_nested_mapping {
 	bool writable, executable;
 	uint32_t walks;
 	uint8_t *leaves[X86_MAX_PAGING_LEVELS + 1]; /* the low byte of each walk's last entry */
+	uint8_t seen[X86_MAX_PAGING_LEVELS + 1];    /* what those held */
 };
 
 struct x86_mapping {
@@ -33,6 +34,7 @@ struct x86_mapping {
 	bool reserved_bit;		 /* why a walk failed, if not for an absent page */
 	bool global;			 /* a write to CR3 leaves it in the TLB */
 	uint8_t page_shift;
+	uint8_t seen[X86_MAX_PAGING_LEVELS]; /* what each of `entries` held */
 	uint32_t levels;
 	uint8_t *
 		entries[X86_MAX_PAGING_LEVELS]; /* the low byte of each entry used, the leaf last */

@@ -14,6 +14,8 @@
 #define SLP_TYP_S5   (5U << 10) /* as the DSDT's _S5 says */
 #define SLP_EN	     (1U << 13)
 
+#define PM_TIMER_MASK 0xffffff
+
 struct acpi_pm {
 	struct device device;
 	struct power_switch power;
@@ -89,4 +91,26 @@ struct device *acpi_pm_new(struct power_switch power, struct irq_line sci)
 	const struct acpi_pm pm = { .device = { &acpi_pm_ops }, .power = power, .sci = sci };
 
 	return g_memdup2(&pm, sizeof(pm));
+}
+
+struct pm_timer {
+	struct device device;
+	struct timebase timebase;
+};
+
+static uint64_t pm_timer_read(struct device *device, uint64_t offset, uint32_t size)
+{
+	const struct timebase *timebase = &container_of(device, struct pm_timer, device)->timebase;
+
+	timebase->polled(timebase->machine);
+	return (ticks_in(timebase->now(timebase->machine), ACPI_PM_TIMER_HZ) & PM_TIMER_MASK) >>
+	       offset * 8;
+}
+
+struct device *acpi_pm_timer_new(struct timebase timebase)
+{
+	static const struct device_ops ops = { .read = pm_timer_read };
+	const struct pm_timer timer = { .device = { &ops }, .timebase = timebase };
+
+	return g_memdup2(&timer, sizeof(timer));
 }

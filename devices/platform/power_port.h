@@ -10,5 +10,7 @@ struct device *debug_exit_port_new(struct power_switch power);
 
 /* A write whose bits under `mask` equal `command` resets. */
 struct device *reset_port_new(struct power_switch power, uint8_t mask, uint8_t command);
+/* A PM1 control register on its own, for which every sleep state is off. */
+struct device *sleep_port_new(struct power_switch power);
 
 #endif

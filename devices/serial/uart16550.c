@@ -11,6 +11,7 @@
 #define UART_IIR_FIFOS_ON 0xc0
 #define UART_IER_WRITABLE 0x0f
 #define UART_MCR_WRITABLE 0x1f
+#define POLLS_FOR_INPUT	  16
 #define DIVISOR_115200	  1
 
 struct uart_state {
@@ -28,6 +29,7 @@ struct uart {
 	struct serial_line *line;
 	struct irq_line irq;
 	bool irq_level;
+	uint32_t idle_polls; /* reads of the line status since the last write */
 	struct uart_state state;
 };
 
@@ -104,6 +106,13 @@ static uint8_t modem_status(uint8_t mcr)
 	       (mcr & UART_MCR_OUT1 ? UART_MSR_RI : 0) | (mcr & UART_MCR_OUT2 ? UART_MSR_DCD : 0);
 }
 
+/* A driver that keeps polling wants input, even if it never raises RTS. OVMF's is one. */
+static void note_poll(struct uart *uart)
+{
+	if (++uart->idle_polls >= POLLS_FOR_INPUT)
+		uart->state.input_held = false;
+}
+
 static uint8_t read_register(struct uart *uart, uint64_t offset)
 {
 	const struct uart_state *state = &uart->state;
@@ -121,6 +130,7 @@ static uint8_t read_register(struct uart *uart, uint64_t offset)
 	case UART_MCR:
 		return state->mcr;
 	case UART_LSR:
+		note_poll(uart);
 		return UART_LSR_TEMT | UART_LSR_THRE | (data_ready(uart) ? UART_LSR_DR : 0);
 	case UART_MSR:
 		return modem_status(state->mcr);
@@ -144,6 +154,7 @@ static void uart_write(struct device *device, uint64_t offset, uint32_t size, ui
 	const bool divisor_latch = state->lcr & UART_LCR_DLAB;
 	const uint8_t byte = (uint8_t)value;
 
+	uart->idle_polls = 0;
 	switch (offset) {
 	case UART_TX:
 		if (divisor_latch)

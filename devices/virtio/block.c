@@ -2,27 +2,38 @@
 #include "devices/virtio/block.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <linux/virtio_blk.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
-#define SECTOR_SIZE  512
+#include "devices/disk/qcow2_header.h"
+#include "devices/virtio/worker.h"
+
 #define QUEUE_SIZE   256
 #define SEGMENT_SIZE 65536
 /* More than the limits in the configuration add up to. It bounds how long a request takes. */
 #define REQUEST_LIMIT ((size_t)QUEUE_SIZE * SEGMENT_SIZE)
+/* Zeroes may have to be written, and discards never are. */
+#define MAX_ZEROED_SECTORS    (REQUEST_LIMIT / DISK_SECTOR_SIZE)
+#define MAX_DISCARDED_SECTORS ((1U << 30) / DISK_SECTOR_SIZE)
+#define DISCARD_GRAIN_SECTORS 8
+
+#define HEADER_SIZE sizeof(struct virtio_blk_outhdr)
 
 struct block {
 	struct virtio_device device;
 	struct virtio_blk_config config;
 	char serial[VIRTIO_BLK_ID_BYTES];
-	char *path;
-	int fd;
-	bool read_only;
+	struct disk *disk;
 	bool failure_reported;
-	bool flush_failed;
+	GMutex statistics_lock;
+	struct block_statistics statistics;
+};
+
+/* A request, once it is out of the guest's reach. */
+struct command {
+	uint32_t type, flags;
+	enum block_operation operation;
+	uint64_t sector, size;
 };
 
 static struct block *to_block(struct virtio_device *device)
@@ -30,87 +41,164 @@ static struct block *to_block(struct virtio_device *device)
 	return container_of(device, struct block, device);
 }
 
-static uint8_t host_failed(struct block *block, const char *action)
+/* The bytes are checked in a copy, since the guest can change its own. */
+static int write_first_sector(struct disk *disk, const struct virtio_buffer *from, size_t size)
 {
+	g_autofree void *copy = g_malloc(size);
+
+	virtio_buffer_read(from, HEADER_SIZE, copy, size);
+	if (memcmp(copy, QCOW2_MAGIC, strlen(QCOW2_MAGIC)) == 0)
+		return EPERM;
+	return disk->ops->write(disk, &(struct iovec){ copy, size }, 1, 0);
+}
+
+/* Gives 0 or an errno. */
+static int perform(struct disk *disk, const struct command *command,
+		   const struct virtio_request *request)
+{
+	const uint64_t offset = command->sector * DISK_SECTOR_SIZE;
+	struct iovec iov[VIRTIO_MAX_SEGMENTS];
+
+	if (command->type == VIRTIO_BLK_T_FLUSH)
+		return disk_flush(disk);
+	if (!command->size)
+		return 0;
+	switch (command->type) {
+	case VIRTIO_BLK_T_IN:
+		return disk->ops->read(
+			disk, iov, virtio_buffer_slice(&request->writable, 0, command->size, iov),
+			offset);
+	case VIRTIO_BLK_T_OUT:
+		if (!offset && disk->refuses_qcow2_header)
+			return write_first_sector(disk, &request->readable, command->size);
+		return disk->ops->write(
+			disk, iov,
+			virtio_buffer_slice(&request->readable, HEADER_SIZE, command->size, iov),
+			offset);
+	case VIRTIO_BLK_T_DISCARD:
+		return disk->ops->discard(disk, offset, command->size);
+	default:
+		return disk->ops->zero(disk, offset, command->size, command->flags);
+	}
+}
+
+static uint8_t execute(struct block *block, const struct command *command,
+		       const struct virtio_request *request)
+{
+	static const char *const actions[] = { "read", "write to", "flush", "discard from" };
+	const uint64_t capacity = block->config.capacity;
+	const bool changes =
+		command->operation == BLOCK_WRITE || command->operation == BLOCK_DISCARD;
+	struct disk *disk = block->disk;
+
+	if (command->size % DISK_SECTOR_SIZE || command->sector > capacity ||
+	    command->size / DISK_SECTOR_SIZE > capacity - command->sector ||
+	    (changes && disk->read_only))
+		return VIRTIO_BLK_S_IOERR;
+
+	int cause = disk->held ? perform(disk, command, request) : ENOLCK;
+
+	/* A driver that cannot flush takes each write to be on the disk. */
+	if (!cause && changes && !virtio_negotiated(&block->device, VIRTIO_BLK_F_FLUSH))
+		cause = disk_flush(disk);
+	if (!cause)
+		return VIRTIO_BLK_S_OK;
 	if (!block->failure_reported)
-		g_message("cannot %s the disk %s (%s); the guest gets an I/O error", action,
-			  block->path, g_strerror(errno));
+		g_message("cannot %s the disk %s (%s); the guest gets an I/O error",
+			  actions[command->operation], disk->files->path, g_strerror(cause));
 	block->failure_reported = true;
 	return VIRTIO_BLK_S_IOERR;
 }
 
-/* Linux reports lost writes once, so a later success would not mean that they are on the disk. */
-static uint8_t flush(struct block *block)
+/* A guest from a snapshot may have the features though this disk does not offer them. */
+static uint8_t decode_range(const struct block *block, const struct virtio_request *request,
+			    struct command *command)
 {
-	if (block->flush_failed || (!block->read_only && fdatasync(block->fd) < 0)) {
-		block->flush_failed = true;
-		return host_failed(block, "flush");
-	}
+	const bool zeroes = command->type == VIRTIO_BLK_T_WRITE_ZEROES;
+	struct virtio_blk_discard_write_zeroes range;
+
+	if (!virtio_negotiated(&block->device,
+			       zeroes ? VIRTIO_BLK_F_WRITE_ZEROES : VIRTIO_BLK_F_DISCARD) ||
+	    request->readable.size != HEADER_SIZE + sizeof(range))
+		return VIRTIO_BLK_S_UNSUPP;
+	virtio_buffer_read(&request->readable, HEADER_SIZE, &range, sizeof(range));
+	if (range.flags & ~(zeroes ? VIRTIO_BLK_WRITE_ZEROES_FLAG_UNMAP : 0U))
+		return VIRTIO_BLK_S_UNSUPP;
+	if (range.num_sectors > (zeroes ? MAX_ZEROED_SECTORS : MAX_DISCARDED_SECTORS))
+		return VIRTIO_BLK_S_IOERR;
+
+	const bool discards = block->device.features & 1U << VIRTIO_BLK_F_DISCARD;
+
+	command->operation = zeroes ? BLOCK_WRITE : BLOCK_DISCARD;
+	command->sector = range.sector;
+	command->size = zeroes || discards ? (uint64_t)range.num_sectors * DISK_SECTOR_SIZE : 0;
+	command->flags = discards ? range.flags : 0;
 	return VIRTIO_BLK_S_OK;
 }
 
-static uint8_t move_sectors(struct block *block, bool writes, uint64_t sector,
-			    const struct virtio_buffer *buffer, size_t offset, size_t size)
+static uint8_t decode(const struct block *block, const struct virtio_request *request,
+		      struct command *command)
 {
-	static const uint8_t zeroes[SECTOR_SIZE];
-	const uint64_t capacity = block->config.capacity;
-	struct iovec iov[VIRTIO_MAX_SEGMENTS];
-
-	if (size % SECTOR_SIZE || sector > capacity || size / SECTOR_SIZE > capacity - sector)
-		return VIRTIO_BLK_S_IOERR;
-	for (size_t done = 0; done < size;) {
-		const int count = virtio_buffer_slice(buffer, offset + done, size - done, iov);
-		const off_t position = (off_t)(sector * SECTOR_SIZE + done);
-		const ssize_t moved = (writes ? pwritev : preadv)(block->fd, iov, count, position);
-
-		/* An image may end inside its last sector. */
-		if (!moved && !writes && size - done < SECTOR_SIZE)
-			done += virtio_buffer_write(buffer, offset + done, zeroes, size - done);
-		else if (moved > 0)
-			done += moved;
-		else if (!moved)
-			return VIRTIO_BLK_S_IOERR;
-		else if (errno != EINTR)
-			return host_failed(block, writes ? "write to" : "read");
-	}
-	return VIRTIO_BLK_S_OK;
-}
-
-static uint8_t write_sectors(struct block *block, uint64_t sector, const struct virtio_buffer *from)
-{
-	const size_t start = sizeof(struct virtio_blk_outhdr);
-
-	if (block->read_only)
-		return VIRTIO_BLK_S_IOERR;
-
-	const uint8_t status = move_sectors(block, true, sector, from, start, from->size - start);
-
-	/* A driver that cannot flush takes each write to be on the disk. */
-	if (status == VIRTIO_BLK_S_OK && !virtio_negotiated(&block->device, VIRTIO_BLK_F_FLUSH))
-		return flush(block);
-	return status;
-}
-
-static uint8_t execute(struct block *block, const struct virtio_request *request)
-{
-	const size_t room = request->writable.size - 1;
-	struct virtio_blk_outhdr header;
-
-	virtio_buffer_read(&request->readable, 0, &header, sizeof(header));
-	switch (header.type) {
+	switch (command->type) {
 	case VIRTIO_BLK_T_IN:
-		return move_sectors(block, false, header.sector, &request->writable, 0, room);
-	case VIRTIO_BLK_T_OUT:
-		return write_sectors(block, header.sector, &request->readable);
-	case VIRTIO_BLK_T_FLUSH:
-		return flush(block);
-	case VIRTIO_BLK_T_GET_ID:
-		virtio_buffer_write(&request->writable, 0, block->serial,
-				    MIN(room, sizeof(block->serial)));
+		command->operation = BLOCK_READ;
+		command->size = request->writable.size - 1;
 		return VIRTIO_BLK_S_OK;
+	case VIRTIO_BLK_T_OUT:
+		command->operation = BLOCK_WRITE;
+		command->size = request->readable.size - HEADER_SIZE;
+		return VIRTIO_BLK_S_OK;
+	case VIRTIO_BLK_T_FLUSH:
+		command->operation = BLOCK_FLUSH;
+		command->sector = 0;
+		return VIRTIO_BLK_S_OK;
+	case VIRTIO_BLK_T_DISCARD:
+	case VIRTIO_BLK_T_WRITE_ZEROES:
+		return decode_range(block, request, command);
 	default:
 		return VIRTIO_BLK_S_UNSUPP;
 	}
+}
+
+static void account(struct block *block, const struct command *command, uint8_t status,
+		    int64_t microseconds)
+{
+	g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&block->statistics_lock);
+	struct block_statistics *statistics = &block->statistics;
+
+	if (status != VIRTIO_BLK_S_OK) {
+		statistics->of[command->operation].failed++;
+		return;
+	}
+	statistics->of[command->operation].done++;
+	statistics->of[command->operation].bytes += command->size;
+	statistics->of[command->operation].host_ns += (uint64_t)microseconds * 1000;
+	if (command->operation == BLOCK_WRITE)
+		statistics->highest_written =
+			MAX(statistics->highest_written,
+			    command->sector * DISK_SECTOR_SIZE + command->size);
+}
+
+static uint8_t answer(struct block *block, const struct virtio_request *request)
+{
+	struct virtio_blk_outhdr header;
+
+	virtio_buffer_read(&request->readable, 0, &header, sizeof(header));
+	if (header.type == VIRTIO_BLK_T_GET_ID) {
+		virtio_buffer_write(&request->writable, 0, block->serial,
+				    MIN(request->writable.size - 1, sizeof(block->serial)));
+		return VIRTIO_BLK_S_OK;
+	}
+
+	struct command command = { .type = header.type, .sector = header.sector };
+	uint8_t status = decode(block, request, &command);
+	const int64_t start = g_get_monotonic_time();
+
+	if (status != VIRTIO_BLK_S_OK)
+		return status;
+	status = execute(block, &command, request);
+	account(block, &command, status, g_get_monotonic_time() - start);
+	return status;
 }
 
 static const char *check(const struct virtio_request *request)
@@ -118,14 +206,14 @@ static const char *check(const struct virtio_request *request)
 	const size_t in = request->readable.size;
 	const size_t out = request->writable.size;
 
-	if (in < sizeof(struct virtio_blk_outhdr) || !out)
+	if (in < HEADER_SIZE || !out)
 		return "a request with no header or no status";
 	return in + out > REQUEST_LIMIT ? "a request of more than 16 MiB" : NULL;
 }
 
 static size_t serve(struct virtio_device *device, const struct virtio_request *request)
 {
-	const uint8_t status = execute(to_block(device), request);
+	const uint8_t status = answer(to_block(device), request);
 
 	virtio_buffer_write(&request->writable, request->writable.size - 1, &status, 1);
 	return request->writable.size;
@@ -133,85 +221,24 @@ static size_t serve(struct virtio_device *device, const struct virtio_request *r
 
 static void transfer(struct virtio_device *device, struct state_stream *stream)
 {
-	uint64_t capacity = to_block(device)->config.capacity;
+	struct block *block = to_block(device);
+
+	/* The source of a migration may have grown the image since this process opened it. */
+	if (stream->loading && !block->disk->held && disk_measure(block->disk, NULL))
+		block->config.capacity = disk_sectors(block->disk);
+
+	uint64_t capacity = block->config.capacity;
 
 	state_field(stream, capacity);
-	state_require(stream, capacity == to_block(device)->config.capacity,
-		      "a disk of another size");
+	state_require(stream, capacity == block->config.capacity, "a disk of another size");
 }
 
 static void destroy(struct virtio_device *device)
 {
-	struct block *block = to_block(device);
-
-	if (block->fd >= 0)
-		close(block->fd);
-	g_free(block->path);
+	disk_close(to_block(device)->disk);
 }
 
-/* The format of an image that is not raw, or NULL. */
-static const char *foreign_format(int fd)
-{
-	static const struct {
-		const char *name, *magic;
-	} formats[] = { { "qcow2", "QFI\xfb" }, { "vmdk", "KDMV" }, { "vhdx", "vhdxfile" } };
-	char start[16] = { 0 };
-
-	if (pread(fd, start, sizeof(start) - 1, 0) > 0)
-		for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
-			if (g_str_has_prefix(start, formats[i].magic))
-				return formats[i].name;
-	return NULL;
-}
-
-static bool lock_image(const struct block *block, GError **error)
-{
-	/* QEMU takes this kind of lock too, so each sees the other. */
-	const struct flock whole = { .l_type = block->read_only ? F_RDLCK : F_WRLCK };
-
-	if (fcntl(block->fd, F_OFD_SETLK, &whole) == 0)
-		return true;
-	if (errno != EAGAIN && errno != EACCES)
-		return virtio_fail(error, "cannot lock the disk %s (%s); copy it to a local folder",
-				   block->path, g_strerror(errno));
-	return virtio_fail(
-		error,
-		"the disk %s is in use; stop the VM that has it, use a copy, or make every use ,ro",
-		block->path);
-}
-
-static bool open_image(struct block *block, bool is_raw, GError **error)
-{
-	const char *path = block->path;
-	struct stat status;
-
-	/* O_NONBLOCK keeps a FIFO from hanging the open, and does nothing to a disk. */
-	block->fd = open(path, (block->read_only ? O_RDONLY : O_RDWR) | O_CLOEXEC | O_NONBLOCK);
-	if (block->fd < 0)
-		return virtio_fail(error, "cannot open the disk %s (%s); %s", path,
-				   g_strerror(errno),
-				   !block->read_only && (errno == EACCES || errno == EROFS) ?
-					   "make it writable, or add ,ro" :
-					   "name a raw image, as FILE or FILE,ro");
-	if (fstat(block->fd, &status) < 0 || !(S_ISREG(status.st_mode) || S_ISBLK(status.st_mode)))
-		return virtio_fail(error, "the disk %s is not a file; name a raw image", path);
-
-	const char *format = is_raw ? NULL : foreign_format(block->fd);
-	const off_t size = lseek(block->fd, 0, SEEK_END);
-
-	if (format)
-		return virtio_fail(
-			error,
-			"the disk %s starts like a %s image; make a raw one with 'qemu-img convert -O raw', or add ,format=raw if it is one",
-			path, format);
-	if (size <= 0)
-		return virtio_fail(error, "the disk %s is empty; size it with 'truncate -s'", path);
-	block->config.capacity = ((uint64_t)size + SECTOR_SIZE - 1) / SECTOR_SIZE;
-	return lock_image(block, error);
-}
-
-struct virtio_device *virtio_block_new(const char *path, const char *serial, bool read_only,
-				       bool is_raw, GError **error)
+struct virtio_device *virtio_block_new(struct disk *disk, const char *serial, bool discards)
 {
 	static const struct virtio_ops ops = {
 		.serve = serve,
@@ -226,20 +253,82 @@ struct virtio_device *virtio_block_new(const char *path, const char *serial, boo
 		.name = "disk",
 		.id = VIRTIO_ID_BLOCK,
 		.features = 1U << VIRTIO_BLK_F_SIZE_MAX | 1U << VIRTIO_BLK_F_SEG_MAX |
-			    1U << VIRTIO_BLK_F_FLUSH | (read_only ? 1U << VIRTIO_BLK_F_RO : 0),
+			    1U << VIRTIO_BLK_F_FLUSH |
+			    (disk->read_only ? 1U << VIRTIO_BLK_F_RO : 0),
 		.queue_count = 1,
 		.queue_size = QUEUE_SIZE,
 		.config = &block->config,
 		.config_size = sizeof(block->config),
 	};
-	block->config.size_max = SEGMENT_SIZE;
-	block->config.seg_max = QUEUE_SIZE - 2;
-	block->path = g_strdup(path);
-	block->read_only = read_only;
+	block->config = (struct virtio_blk_config){
+		.capacity = disk_sectors(disk),
+		.size_max = SEGMENT_SIZE,
+		.seg_max = QUEUE_SIZE - 2,
+		.max_discard_sectors = MAX_DISCARDED_SECTORS,
+		.max_discard_seg = 1,
+		.discard_sector_alignment = DISCARD_GRAIN_SECTORS,
+		.max_write_zeroes_sectors = MAX_ZEROED_SECTORS,
+		.max_write_zeroes_seg = 1,
+		.write_zeroes_may_unmap = true,
+	};
+	if (discards && !disk->read_only)
+		block->device.features |=
+			1U << VIRTIO_BLK_F_DISCARD | 1U << VIRTIO_BLK_F_WRITE_ZEROES;
+	block->disk = disk;
 	if (serial)
 		memcpy(block->serial, serial, strnlen(serial, sizeof(block->serial)));
-	if (open_image(block, is_raw, error))
-		return &block->device;
-	virtio_free(&block->device);
-	return NULL;
+	return &block->device;
+}
+
+struct disk *virtio_block_disk(struct virtio_device *device)
+{
+	return to_block(device)->disk;
+}
+
+struct block_statistics virtio_block_statistics(struct virtio_device *device)
+{
+	g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&to_block(device)->statistics_lock);
+
+	return to_block(device)->statistics;
+}
+
+static void announce_growth(struct block *block)
+{
+	if (disk_sectors(block->disk) <= block->config.capacity)
+		return;
+	block->config.capacity = disk_sectors(block->disk);
+	virtio_config_changed(&block->device);
+}
+
+bool virtio_block_grow(struct virtio_device *device, uint64_t size, GError **error)
+{
+	const bool was_running = device->running;
+
+	if (device->worker)
+		virtio_worker_pause(device);
+
+	const bool grown = disk_grow(to_block(device)->disk, size, error);
+
+	device->running = was_running;
+	announce_growth(to_block(device));
+	if (device->worker)
+		virtio_notify(device, 0);
+	return grown;
+}
+
+bool virtio_block_acquire(struct virtio_device *device, GError **error)
+{
+	struct block *block = to_block(device);
+
+	if (!disk_acquire(block->disk, error))
+		return false;
+	if (disk_sectors(block->disk) < block->config.capacity) {
+		disk_release(block->disk, NULL);
+		return virtio_fail(
+			error,
+			"the disk %s is smaller than the guest's; name the image that the guest had",
+			block->disk->files->path);
+	}
+	announce_growth(block);
+	return true;
 }

@@ -1,12 +1,35 @@
 /* SPDX-License-Identifier: MIT */
-/* A disk, from a raw image or a block device, which stays locked. */
+/* A virtio disk. */
 #ifndef DEVICES_VIRTIO_BLOCK_H
 #define DEVICES_VIRTIO_BLOCK_H
 
+#include "devices/disk/disk.h"
 #include "devices/virtio/virtio.h"
 
-/* The serial may be NULL. Unless it is known to be raw, an image that looks foreign is refused. */
-struct virtio_device *virtio_block_new(const char *path, const char *serial, bool read_only,
-				       bool is_raw, GError **error);
+enum block_operation {
+	BLOCK_READ,
+	BLOCK_WRITE, /* of zeroes too */
+	BLOCK_FLUSH,
+	BLOCK_DISCARD,
+	BLOCK_OPERATIONS,
+};
+
+/* Since this process started. Bytes and time are those of the requests that succeeded. */
+struct block_statistics {
+	struct {
+		uint64_t done, failed, bytes, host_ns;
+	} of[BLOCK_OPERATIONS];
+	uint64_t highest_written; /* the offset after the furthest byte */
+};
+
+/* Takes the disk. The serial may be NULL. */
+struct virtio_device *virtio_block_new(struct disk *disk, const char *serial, bool discards);
+struct disk *virtio_block_disk(struct virtio_device *device);
+/* It needs no lock. */
+struct block_statistics virtio_block_statistics(struct virtio_device *device);
+
+/* On the main thread. Both tell the guest if its disk has grown. */
+bool virtio_block_grow(struct virtio_device *device, uint64_t size, GError **error);
+bool virtio_block_acquire(struct virtio_device *device, GError **error);
 
 #endif

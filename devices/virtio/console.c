@@ -10,6 +10,7 @@
 #include <linux/virtio_console.h>
 #include <poll.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #define CONTROL_TO_GUEST   2
@@ -31,6 +32,8 @@ struct port {
 	const char *name;
 	int *in, *out;
 	bool hung_up;
+	bool keeps_queue_full; /* the driver gives each input buffer back once it has been read */
+	struct port_observer observer; /* a channel's */
 	struct virtio_watch in_watch, out_watch;
 	struct port_state state;
 };
@@ -91,16 +94,27 @@ static void inform_guest(struct console *console)
 }
 
 /* The descriptors may be shared with other processes, so they are polled and left blocking. */
-static bool is_ready(int fd, short events, int timeout)
+static bool is_ready(int fd, short events)
 {
 	struct pollfd polled = { .fd = fd, .events = events };
 
-	return poll(&polled, 1, timeout) > 0;
+	return poll(&polled, 1, 0) > 0;
 }
 
 static bool worth_retrying(ssize_t result)
 {
 	return result < 0 && (errno == EAGAIN || errno == EINTR);
+}
+
+/* While the guest has much left to read, its buffers gather, so that one interrupt serves many. */
+static bool input_can_wait(struct console *console, uint32_t id)
+{
+	const struct virtio_queue *queue = &console->device.queues[input_queue(id)];
+	const uint16_t empty_buffers = queue->announced - queue->next_available;
+	struct port *port = &console->ports[id];
+
+	port->keeps_queue_full |= empty_buffers == queue->size;
+	return port->keeps_queue_full && empty_buffers < queue->size / 2;
 }
 
 static void carry_input(struct console *console, uint32_t id)
@@ -112,13 +126,15 @@ static void carry_input(struct console *console, uint32_t id)
 	/* Linux throws away what comes for a port that is not open. */
 	if (!port->state.guest_open && virtio_negotiated(device, VIRTIO_CONSOLE_F_MULTIPORT))
 		return;
+	if (input_can_wait(console, id))
+		return;
 	while (*port->in >= 0 && !port->hung_up && virtio_pop(device, input_queue(id), &request)) {
 		if (!request.writable.size) {
 			virtio_stop(device, "an input buffer with no room");
 			return;
 		}
 
-		const bool ready = is_ready(*port->in, POLLIN, 0);
+		const bool ready = is_ready(*port->in, POLLIN);
 		const ssize_t size = ready ? readv(*port->in, request.writable.iov,
 						   (int)request.writable.count) :
 					     0;
@@ -143,19 +159,29 @@ static void close_output(struct port *port)
 	*port->out = -1;
 }
 
-/* False if the rest has to wait. Output that has nowhere to go counts as written. */
-static bool write_request(struct port *port, const struct virtio_buffer *data, int timeout,
-			  ssize_t *budget)
+/* Given that the descriptor polls as writable, a pipe takes PIPE_BUF bytes without blocking. */
+static ssize_t write_some(int fd, const struct virtio_buffer *data, size_t offset)
 {
 	struct iovec iov[VIRTIO_MAX_SEGMENTS];
+	const struct msghdr message = {
+		.msg_iov = iov,
+		.msg_iovlen = virtio_buffer_slice(data, offset, WRITE_BUDGET, iov),
+	};
+	const ssize_t sent = sendmsg(fd, &message, MSG_DONTWAIT);
 
+	if (sent >= 0 || errno != ENOTSOCK)
+		return sent;
+	return writev(fd, iov, virtio_buffer_slice(data, offset, PIPE_BUF, iov));
+}
+
+/* False if the rest has to wait. Output that has nowhere to go counts as written. */
+static bool write_request(struct port *port, const struct virtio_buffer *data, ssize_t *budget)
+{
 	while (*port->out >= 0 && port->state.written < data->size) {
-		if (*budget <= 0 || !is_ready(*port->out, POLLOUT, timeout))
+		if (*budget <= 0 || !is_ready(*port->out, POLLOUT))
 			return false;
 
-		/* A pipe that polls as writable takes this much without blocking. */
-		const int count = virtio_buffer_slice(data, port->state.written, PIPE_BUF, iov);
-		const ssize_t size = writev(*port->out, iov, count);
+		const ssize_t size = write_some(*port->out, data, port->state.written);
 
 		if (worth_retrying(size))
 			return false;
@@ -171,8 +197,7 @@ static bool write_request(struct port *port, const struct virtio_buffer *data, i
 	return true;
 }
 
-/* Says whether the queue is now empty. */
-static bool carry_output(struct console *console, uint32_t id, int timeout)
+static void carry_output(struct console *console, uint32_t id)
 {
 	struct virtio_device *device = &console->device;
 	struct port *port = &console->ports[id];
@@ -181,16 +206,25 @@ static bool carry_output(struct console *console, uint32_t id, int timeout)
 	ssize_t budget = WRITE_BUDGET;
 
 	while (virtio_pop(device, queue, &request)) {
-		if (!write_request(port, &request.readable, timeout, &budget)) {
+		if (!write_request(port, &request.readable, &budget)) {
 			virtio_unpop(device, &request);
 			virtio_watch_start(&port->out_watch, device, queue, *port->out, G_IO_OUT);
-			return false;
+			return;
 		}
 		virtio_push(device, &request, 0);
 	}
-	if (port->state.guest_closed)
+	if (port->state.guest_closed && !port->observer.opened)
 		close_output(port);
-	return true;
+}
+
+static void tell_observers(const struct console *console)
+{
+	for (uint32_t id = 0; id < console->config.max_nr_ports; id++) {
+		const struct port *port = &console->ports[id];
+
+		if (port->observer.opened)
+			port->observer.opened(port->observer.opaque, port->state.guest_open);
+	}
 }
 
 static void obey(struct console *console, const struct virtio_console_control *message)
@@ -207,6 +241,7 @@ static void obey(struct console *console, const struct virtio_console_control *m
 	if (message->event == VIRTIO_CONSOLE_PORT_OPEN) {
 		state->guest_open = message->value != 0;
 		state->guest_closed = !state->guest_open;
+		tell_observers(console);
 	}
 }
 
@@ -223,7 +258,7 @@ static void take_control_messages(struct console *console)
 	}
 	for (uint32_t id = 0; id < console->config.max_nr_ports; id++) {
 		carry_input(console, id);
-		carry_output(console, id, 0);
+		carry_output(console, id);
 	}
 }
 
@@ -237,19 +272,8 @@ static void notify(struct virtio_device *device, uint32_t queue)
 	else if (queue == input_queue(id))
 		carry_input(console, id);
 	else if (queue != CONTROL_TO_GUEST)
-		carry_output(console, id, 0);
+		carry_output(console, id);
 	inform_guest(console);
-}
-
-void virtio_console_drain(struct virtio_device *device)
-{
-	struct console *console = to_console(device);
-
-	device->running = true;
-	for (uint32_t id = 0; id < console->config.max_nr_ports; id++)
-		while (!carry_output(console, id, -1))
-			continue;
-	device->running = false;
 }
 
 static void reset(struct virtio_device *device)
@@ -257,8 +281,11 @@ static void reset(struct virtio_device *device)
 	struct console *console = to_console(device);
 
 	console->driver_ready = false;
-	for (uint32_t id = 0; id < console->config.max_nr_ports; id++)
+	for (uint32_t id = 0; id < console->config.max_nr_ports; id++) {
 		console->ports[id].state = (struct port_state){ 0 };
+		console->ports[id].keeps_queue_full = false;
+	}
+	tell_observers(console);
 }
 
 static void transfer(struct virtio_device *device, struct state_stream *stream)
@@ -282,6 +309,7 @@ static void transfer(struct virtio_device *device, struct state_stream *stream)
 		state_field(stream, port->guest_open);
 		state_field(stream, port->guest_closed);
 	}
+	tell_observers(console);
 }
 
 static void destroy(struct virtio_device *device)
@@ -310,6 +338,13 @@ bool virtio_console_add_port(struct virtio_device *device, const char *name, int
 	port->out = out;
 	device->queue_count += 2;
 	return true;
+}
+
+void virtio_console_make_channel(struct virtio_device *device, struct port_observer observer)
+{
+	struct console *console = to_console(device);
+
+	console->ports[console->config.max_nr_ports - 1].observer = observer;
 }
 
 struct virtio_device *virtio_console_new(void)

@@ -1,6 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 #include "devices/virtio/net.h"
 
+#include <netinet/in.h>
+
+#include <netinet/if_ether.h>
+
 #include <linux/virtio_net.h>
 #include <string.h>
 
@@ -65,6 +69,24 @@ static void notify(struct virtio_device *device, uint32_t queue)
 	if (queue != NET_RECEIVE)
 		send_frames(to_net(device), queue);
 	receive_frames(to_net(device));
+}
+
+void virtio_net_announce(struct virtio_device *device)
+{
+	const struct net *net = to_net(device);
+	struct __attribute__((packed)) {
+		struct ether_header header;
+		struct ether_arp request;
+		uint8_t padding[ETH_ZLEN - ETH_HLEN - sizeof(struct ether_arp)];
+	} frame = { .header.ether_type = htons(ETHERTYPE_REVARP),
+		    .request.ea_hdr = { htons(ARPHRD_ETHER), htons(ETHERTYPE_IP), ETH_ALEN,
+					sizeof(in_addr_t), htons(ARPOP_RREQUEST) } };
+
+	memset(frame.header.ether_dhost, UINT8_MAX, ETH_ALEN);
+	memcpy(frame.header.ether_shost, net->mac, ETH_ALEN);
+	memcpy(frame.request.arp_sha, net->mac, ETH_ALEN);
+	memcpy(frame.request.arp_tha, net->mac, ETH_ALEN);
+	net->link->send(net->link, (const uint8_t *)&frame, sizeof(frame));
 }
 
 static void transfer(struct virtio_device *device, struct state_stream *stream)

@@ -22,8 +22,12 @@ struct net_link {
 /* The forwards are NULL or end with it. Each is [tcp|udp]:[ADDRESS]:PORT-[ADDRESS]:PORT. */
 struct net_link *net_user_new(char *const *forwards, GError **error);
 struct net_link *net_tap_new(const char *interface, GError **error);
+/* Takes the descriptor of a tap that is already set up. */
+struct net_link *net_tap_adopt(int fd, GError **error);
 
 /* The card owns the link. */
 struct virtio_device *virtio_net_new(struct net_link *link, const uint8_t mac[NET_MAC_SIZE]);
+/* Broadcasts a RARP request from its address, so that switches learn where it now is. */
+void virtio_net_announce(struct virtio_device *device);
 
 #endif

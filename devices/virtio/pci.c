@@ -31,7 +31,7 @@ struct virtio_pci {
 	struct virtio_device *virtio;
 	struct selectors selected;
 	struct ioeventfds ioeventfds;
-	bool has_ioeventfd;
+	uint32_t ioeventfd_bar; /* 0 while there is no ioeventfd */
 };
 
 static struct virtio_pci *to_transport(struct device *device)
@@ -83,6 +83,7 @@ static uint64_t read_common(const struct virtio_pci *pci, uint64_t offset, uint3
 		.msix_config = VIRTIO_MSI_NO_VECTOR,
 		.num_queues = (uint16_t)virtio->queue_count,
 		.device_status = virtio->status,
+		.config_generation = virtio->config_generation,
 		.queue_select = pci->selected.queue,
 		.queue_size = queue->size,
 		.queue_msix_vector = VIRTIO_MSI_NO_VECTOR,
@@ -217,6 +218,11 @@ static void bar_write(struct device *device, uint64_t offset, uint32_t size, uin
 		virtio_notify(pci->virtio, (uint16_t)value);
 		return;
 	}
+	if (offset >= VIRTIO_BAR_CONFIG && pci->virtio->ops->write_config) {
+		pci->virtio->ops->write_config(pci->virtio, offset - VIRTIO_BAR_CONFIG, size,
+					       value);
+		return;
+	}
 	write_common(pci, offset, half(value, 0));
 	if (size == sizeof(uint64_t))
 		write_common(pci, offset + sizeof(uint32_t), half(value, 1));
@@ -264,21 +270,27 @@ static void transfer(struct device *device, struct state_stream *stream)
 		virtio->ops->transfer(virtio, stream);
 }
 
+static bool assign_ioeventfd(const struct virtio_pci *pci, uint32_t bar, bool assigned)
+{
+	return pci->ioeventfds.assign(pci->ioeventfds.machine, bar + VIRTIO_BAR_NOTIFY,
+				      pci->virtio->worker->eventfd, assigned);
+}
+
 /*
- * Only at the BAR's default place, where a hostile guest cannot lay it over other devices. Anywhere
- * else a notification exits to bar_write(), which wakes the worker all the same.
+ * Only where a reset or firmware places the BAR, so a hostile guest cannot lay it over the board's
+ * devices. Anywhere else a notification exits to bar_write(), which wakes the worker all the same.
  */
 static void update_ioeventfd(struct pci_function *function)
 {
 	struct virtio_pci *pci = to_transport(&function->device);
-	const struct virtio_worker *worker = pci->virtio->worker;
-	const bool wanted = worker && pci_decodes_default_bar(function);
+	const uint32_t bar = pci_placed_bar(function);
 
-	if (worker && wanted != pci->has_ioeventfd &&
-	    pci->ioeventfds.assign(pci->ioeventfds.machine,
-				   pci_default_bar(function) + VIRTIO_BAR_NOTIFY, worker->eventfd,
-				   wanted))
-		pci->has_ioeventfd = wanted;
+	if (!pci->virtio->worker || bar == pci->ioeventfd_bar)
+		return;
+	if (pci->ioeventfd_bar && assign_ioeventfd(pci, pci->ioeventfd_bar, false))
+		pci->ioeventfd_bar = 0;
+	if (bar && !pci->ioeventfd_bar && assign_ioeventfd(pci, bar, true))
+		pci->ioeventfd_bar = bar;
 }
 
 static void finish(struct device *device)
@@ -303,6 +315,7 @@ static void set_running(struct device *device, bool running)
 	if (pci->ioeventfds.assign && virtio->ops->serve && !virtio->worker)
 		virtio_worker_start(virtio);
 	update_ioeventfd(&pci->function);
+	virtio_resume_interrupt(virtio);
 	notify_all(virtio);
 }
 

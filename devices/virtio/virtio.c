@@ -71,6 +71,20 @@ void virtio_stop(struct virtio_device *device, const char *problem)
 	interrupt(device, INTERRUPT_CONFIG);
 }
 
+void virtio_resume_interrupt(struct virtio_device *device)
+{
+	if (device->running && device->interrupt_status & INTERRUPT_CONFIG)
+		irq_line_set(&device->irq, true);
+}
+
+void virtio_config_changed(struct virtio_device *device)
+{
+	device->config_generation++;
+	if (device->status & VIRTIO_CONFIG_S_FEATURES_OK)
+		device->interrupt_status |= INTERRUPT_CONFIG;
+	virtio_resume_interrupt(device);
+}
+
 struct rings {
 	const struct vring_desc *descriptors;
 	const volatile struct vring_avail *available;

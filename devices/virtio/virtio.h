@@ -58,6 +58,9 @@ struct virtio_ops {
 	size_t (*serve)(struct virtio_device *device, const struct virtio_request *request);
 	/* What is wrong with a request, as a phrase for virtio_stop(); or NULL. */
 	const char *(*check)(const struct virtio_request *request);
+	/* The driver writes to the configuration, at any offset. */
+	void (*write_config)(struct virtio_device *device, uint64_t offset, uint32_t size,
+			     uint64_t value);
 	/* At power-on, and whenever the driver asks. A worker may call it like `serve`. */
 	void (*reset)(struct virtio_device *device);
 	/* The device's own state; the queues and the features are taken care of. */
@@ -81,7 +84,7 @@ struct virtio_device {
 	uint64_t features; /* of the device type; those of the transport are added */
 	uint32_t queue_count;
 	uint16_t queue_size; /* the largest: a power of two */
-	const void *config;  /* read-only to the guest */
+	const void *config;  /* the guest changes it only through `write_config` */
 	uint32_t config_size;
 
 	/* The rest is the transport's. A main-loop callback takes `lock` itself. */
@@ -90,7 +93,7 @@ struct virtio_device {
 	struct dma dma;
 	struct irq_line irq;
 	bool running, bus_master, reported;
-	uint8_t status, interrupt_status;
+	uint8_t status, interrupt_status, config_generation;
 	uint64_t driver_features;
 	struct virtio_queue queues[VIRTIO_MAX_QUEUES];
 };
@@ -110,6 +113,9 @@ void virtio_unpop(struct virtio_device *device, const struct virtio_request *req
  */
 void virtio_stop(struct virtio_device *device, const char *problem);
 
+/* Tells the driver to read the configuration again; if the machine is paused, once it resumes. */
+void virtio_config_changed(struct virtio_device *device);
+
 static inline bool virtio_negotiated(const struct virtio_device *device, uint32_t feature)
 {
 	return device->driver_features >> feature & 1;
@@ -128,6 +134,8 @@ void virtio_watch_cancel(struct virtio_watch *watch);
 
 /* For transports: the driver has added to a queue, which need not exist. */
 void virtio_notify(struct virtio_device *device, uint32_t queue);
+/* Raises the interrupt that a pause held back. */
+void virtio_resume_interrupt(struct virtio_device *device);
 /* Lets virtio_pop() take what the queue has now. False if it may not be used. */
 bool virtio_announce(struct virtio_device *device, uint32_t queue);
 /* With a request in flight, the reset ends after it. Only then does the status read as 0. */

@@ -29,7 +29,7 @@ guest_figure() {
 # row FIGURE VALUE UNIT PEER PEER-VALUE [TARGET [NOTE]]
 # TARGET bounds VALUE / PEER-VALUE, as in "<= 1.2", "< 1" or ">= 1.5". A row without one is listed.
 row() {
-	[[ -n $2 && -n $5 ]] || die "no figure for: $1"
+	[[ -n $2 && $5 == *[1-9]* ]] || die "no figure for: $1"
 	awk -v figure="$1" -v value="$2" -v unit="$3" -v peer="$4" -v peer_value="$5" \
 		-v target="${6-}" -v note="${7-}" '
 		BEGIN {

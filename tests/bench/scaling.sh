@@ -4,8 +4,17 @@
 # shellcheck source=tests/bench/lib.sh
 . "$(dirname "${BASH_SOURCE[0]}")/lib.sh"
 
+shared_cache=$(cache_folder)
 make_work_folder
 readonly guests=$BUILD/tests/bench/guests
+
+# Enters the work folder, goes back to the user's cache, and sets `kernel` to its kernel's folder.
+use_linux() {
+	export PMUVM_CACHE=$shared_cache
+	# shellcheck disable=SC2034 # For the scripts that load this file.
+	kernel=$("$scripts/guest-fetch" kernel)
+	cd "$work" || exit
+}
 
 # least_us RUNS STATUS ARGUMENT...: the least CPU time of pmuvm, which must exit with STATUS.
 least_us() {

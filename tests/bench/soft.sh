@@ -23,7 +23,7 @@ time_run() {
 
 # least_seconds NAME: others' use of the host only ever adds time.
 least_seconds() {
-	awk 'NR == 1 || $1 + $2 < least { least = $1 + $2 } END { printf "%.2f", least }' \
+	awk 'NR == 1 || $1 + $2 < least { least = $1 + $2 } END { printf "%.3f", least }' \
 		"$work/$1.times"
 }
 

@@ -18,7 +18,8 @@ endif
 fuzzers/models fuzzers/state: $(fuzz_core_sources)
 fuzzers/snapshot fuzzers/kernel fuzzers/qmp: $(targets)/idle_machine.c
 fuzzers/qmp: private fuzz_flags = -Wl,--wrap=snapshot_save_file
-fuzzers/arguments: tools/pmuvm/device_options.c $(addprefix tools/pmuvm/libvirt/,arguments.c devices.c settings.c)
+fuzzers/arguments: tools/pmuvm/device_options.c $(addprefix tools/pmuvm/libvirt/,\
+	arguments.c chardevs.c cpu.c devices.c disks.c firmware.c refusals.c settings.c)
 fuzzers/recording: tools/pmuvm/profile/perf_read.c tools/pmuvm/profile/symbols.c
 fuzzers/virtqueue: tests/unit/virtio_driver.c
 fuzzers/virtqueue: private fuzz_flags = -DRAM_SIZE=0x10000
@@ -49,5 +50,16 @@ fuzz-build: $(fuzz_build)/Makefile $(foreach target,$(FUZZ_TARGETS),$(fuzz_seeds
 	$(MAKE) $(AM_MAKEFLAGS) -C $(fuzz_build) $(FUZZ_TARGETS:%=fuzzers/%)
 run-fuzzer-%: fuzz-build
 	@$(srcdir)/$(targets)/run $(fuzz_build)/fuzzers/$* $(FUZZ_SECONDS) $(FUZZ_SEED) $(fuzz_seeds_$*)
+
+# The fuzzer with a stub in place of any one function of vpmu.h, for fuzz-oracles.test.
+check_PROGRAMS += tests/fuzz/stubbed
+tests_fuzz_stubbed_SOURCES = tests/fuzz/mutate/main.c
+nodist_tests_fuzz_stubbed_SOURCES = tests/fuzz/stubs.c
+tests_fuzz_stubbed_LDADD = libfuzz-core.la libvpmu-core.la
+tests_fuzz_stubbed_LDFLAGS = -Wl,@tests/fuzz/stubs.flags
+tests/fuzz/stubs.c: tests/fuzz/mutate/stubs vpmu/vpmu.h
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && $< flags $(srcdir)/vpmu/vpmu.h >$(@:.c=.flags) && \
+		$< source $(srcdir)/vpmu/vpmu.h >$@
+CLEANFILES += tests/fuzz/stubs.c tests/fuzz/stubs.flags
 
 EXTRA_DIST += tests/fuzz

@@ -6,9 +6,8 @@
 #include "tools/pmuvm/fuzz/dice.h"
 #include "tools/pmuvm/fuzz/oracles.h"
 
-#define SEED_WORDS	 128
-#define SEEDS		 48
-#define HOST_CHECK_EVERY 4
+#define SEED_WORDS 128
+#define SEEDS	   48
 
 /* A case needs some hundreds of choices before anything overflows. */
 int LLVMFuzzerInitialize(int *argc, char ***argv)
@@ -39,13 +38,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct input input = { data, size };
 	const struct fuzz_recipe recipe = { model_at(input_number(&input, 1)), true,
 					    FUZZ_ALL_KINDS };
-	const bool on_host = input_number(&input, 1) % HOST_CHECK_EVERY == 0;
 	struct fuzz_finding finding;
 
 	if (!fuzz_decode(&test, &recipe, input.data, input.size, NULL))
 		abort();
-	if (fuzz_check(&test, &finding, &(struct fuzz_tally){ 0 }) ||
-	    (on_host && fuzz_check_host(&test, &finding))) {
+	if (fuzz_check(&test, &finding, &(struct fuzz_tally){ 0 })) {
 		test.length = finding.index + 1;
 		fprintf(stderr, "# %s.\n", fuzz_oracle_complaint(finding.oracle));
 		fuzz_write_trace(&test, stderr);

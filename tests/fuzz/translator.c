@@ -93,7 +93,7 @@ static struct machine *new_machine(void)
 		.cpus = 1,
 		.pmu = "intel",
 		.source = { .kind = VPMU_SOURCE_EXACT,
-			    .events = soft_engine_events(&x86_board),
+			    .events = x86_board.soft->events,
 			    .branch_features = VPMU_BRANCHES_ALL },
 		.repeatable = true,
 		.attachments = attachments_new(),

@@ -82,7 +82,7 @@ static void plug_in(struct bench *bench, struct driver drivers[DEVICES])
 				       .receive = receive_frame,
 				       .destroy = destroy_link };
 	struct virtio_device *devices[DEVICES] = {
-		virtio_block_new(image, "serial", false, true, NULL),
+		raw_disk_new(image, false),
 		virtio_console_new(),
 		virtio_net_new(g_memdup2(&link, sizeof(link)), (const uint8_t[NET_MAC_SIZE]){ 2 }),
 		virtio_rng_new(),

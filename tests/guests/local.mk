@@ -61,6 +61,14 @@ X86_GUEST_ASSEMBLY = tests/guests/x86/gp_handlers.S tests/guests/x86/profiled/ch
 EXTRA_DIST += $(X86_GUEST_ASSEMBLY)
 CLEANFILES += $(X86_GUEST_ASSEMBLY:=.x86.o)
 
+# Firmware loads these from a disk.
+FIRMWARE_GUESTS = tests/guests/x86/firmware/boot_counter.bin tests/guests/x86/firmware/boot_sector.bin
+$(FIRMWARE_GUESTS): %.bin: %.S.x86.o
+	$(AM_V_GEN)$(X86_GUEST_OBJCOPY) -j .text -O binary $< $@
+check_DATA += $(FIRMWARE_GUESTS)
+EXTRA_DIST += $(FIRMWARE_GUESTS:.bin=.S)
+CLEANFILES += $(FIRMWARE_GUESTS) $(FIRMWARE_GUESTS:.bin=.S.x86.o)
+
 .PRECIOUS: %.x86.o
 .PHONY: guests
 guests: $(X86_GUESTS)
@@ -74,3 +82,11 @@ CLEANFILES += $(X86_GUESTS) $(X86_GUESTS:.multiboot=.elf) $(X86_GUESTS:.multiboo
 include tests/guests/x86/soft/local.mk
 include tests/guests/arm/local.mk
 include tests/guests/riscv/local.mk
+
+# One source for every architecture.
+SPRAWL_GUESTS = tests/guests/sprawl.multiboot $(call if_arm64,tests/guests/sprawl.a64) \
+	$(call if_riscv64,tests/guests/sprawl.rv64)
+guests: $(SPRAWL_GUESTS)
+check_DATA += $(SPRAWL_GUESTS)
+EXTRA_DIST += tests/guests/sprawl.c
+CLEANFILES += $(SPRAWL_GUESTS) tests/guests/sprawl.elf tests/guests/sprawl.c.x86.o

@@ -199,7 +199,7 @@ continue_in_rig() {
 on_nested_host() (
 	cd / || exit
 	{
-		"$builddir/pmuvm" exec --engine soft --nested --memory 1G --timeout $((2 * hang_timeout)) \
+		"$builddir/pmuvm" exec --engine soft --nested --timing flat --memory 1G --timeout $((2 * hang_timeout)) \
 			"$@" </dev/null 2>&1 >&3 3>&- |
 			grep --line-buffered -avE '^pmuvm: (the current folder is /,|discarded )' >&2
 		exit "${PIPESTATUS[0]}"

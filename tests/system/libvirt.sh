@@ -11,10 +11,11 @@ virsh() {
 	timeout "$hang_timeout" virsh --quiet --connect "$uri" "$@"
 }
 
-# Keeps only the QEMU driver, and the storage driver that virt-install needs, in a folder of the
-# test's. Ends the test if libvirt is missing.
+# require_libvirt [DRIVER]...: keeps only these, the QEMU driver, and the storage driver that
+# virt-install needs, in a folder of the test's. Ends the test if libvirt is missing.
+# shellcheck disable=SC2120 # Most tests need no more.
 require_libvirt() {
-	local driver
+	local driver name
 	driver=$(find /usr/lib/ /usr/lib64/ -maxdepth 4 -name libvirt_driver_qemu.so 2>/dev/null | head -n 1)
 	if [[ -z $driver ]] || ! type -P libvirtd virsh script >/dev/null ||
 		! grep -q '^#define HAVE_LIBVIRT' "$builddir/config.h"; then
@@ -22,6 +23,11 @@ require_libvirt() {
 		finish
 	fi
 	install -D -t "$drivers" "$driver" "${driver/_qemu/_storage}"
+	for name; do
+		install -t "$drivers" "${driver/_qemu/_$name}" && continue
+		skip libvirt "its $name driver is missing (Debian: libvirt-daemon-driver-$name)"
+		finish
+	done
 }
 
 # Covers a folder with one in which all but libvirt's own part is the same.
@@ -63,11 +69,20 @@ continue_in_private() {
 			bail_out "cannot cover /etc/$file"
 	done
 	"$busybox" ip link set lo up
-	mkdir -p /run/lock /run/pmuvm-test
+	mkdir -p /run/lock /run/pmuvm-test /var/lib/libvirt/{boot,dnsmasq}
 	cp "$srcdir"/tests/system/libvirt/*.conf /etc/libvirt
 	# Debian's libvirtd wants its user to exist, even if it is not used.
 	printf '%s:x:%d:%d::/:/bin/false\n' root 0 0 libvirt-qemu 64055 64055 >>/etc/passwd
 	printf '%s:x:%d:\n' root 0 libvirt-qemu 64055 kvm 64056 >>/etc/group
+}
+
+# After continue_in_private. libvirt sets bridges up through /sys, which must show the test's own.
+require_taps() {
+	if [[ ! -w /dev/net/tun ]] || ! type -P ip >/dev/null; then
+		skip taps "this user cannot open /dev/net/tun, or iproute2 is missing"
+		finish
+	fi
+	mount -t sysfs none /sys || bail_out "cannot cover /sys"
 }
 
 start_daemon() {

@@ -3,7 +3,9 @@ unit_tests = \
 	tests/unit/arm \
 	tests/unit/branches \
 	tests/unit/clock \
+	tests/unit/firmware \
 	tests/unit/image \
+	tests/unit/legacy_devices \
 	tests/unit/library \
 	tests/unit/meter \
 	tests/unit/perf \
@@ -15,9 +17,11 @@ unit_tests = \
 	tests/unit/share_files \
 	tests/unit/share_hostile \
 	tests/unit/state \
+	tests/unit/timing \
 	tests/unit/traces \
 	tests/unit/unwind \
 	tests/unit/virtio \
+	tests/unit/virtio_balloon \
 	tests/unit/virtio_console \
 	tests/unit/virtio_worker \
 	tests/unit/xsave
@@ -38,14 +42,18 @@ LDADD = tests/unit/libunit.la libvpmu-core.la $(CHECK_LIBS) $(GLIB_LIBS)
 
 check_LTLIBRARIES = tests/unit/libunit.la
 tests_unit_libunit_la_SOURCES = \
+	tests/unit/device_access.h \
 	tests/unit/fake_host.c tests/unit/fake_host.h \
 	tests/unit/main.c tests/unit/unit.c tests/unit/unit.h
 
 tests_unit_cpuid_LDADD = $(LDADD) $(VMM_LIBS)
+tests_unit_firmware_LDADD = libvmm.la $(LDADD)
 tests_unit_image_LDADD = $(LDADD) $(VMM_LIBS)
+tests_unit_legacy_devices_LDADD = libvmm.la $(LDADD)
 tests_unit_recorder_LDADD = libfuzz-core.la $(LDADD)
 tests_unit_sandbox_LDADD = $(LDADD) $(VMM_LIBS)
 tests_unit_sections_LDADD = libvmm.la $(LDADD)
+tests_unit_timing_LDADD = libvmm.la $(LDADD)
 tests_unit_unwind_LDADD = $(LDADD) $(VMM_LIBS)
 tests_unit_xsave_LDADD = $(LDADD) $(VMM_LIBS)
 
@@ -61,6 +69,8 @@ tests_unit_share_hostile_LDADD = libvmm.la $(LDADD)
 virtio_test_driver = tests/unit/virtio_driver.c tests/unit/virtio_driver.h
 tests_unit_virtio_SOURCES = tests/unit/virtio.c $(virtio_test_driver)
 tests_unit_virtio_LDADD = libvmm.la $(LDADD)
+tests_unit_virtio_balloon_SOURCES = tests/unit/virtio_balloon.c $(virtio_test_driver)
+tests_unit_virtio_balloon_LDADD = libvmm.la $(LDADD)
 tests_unit_virtio_console_SOURCES = tests/unit/virtio_console.c $(virtio_test_driver)
 tests_unit_virtio_console_LDADD = libvmm.la $(LDADD)
 tests_unit_virtio_worker_SOURCES = tests/unit/virtio_worker.c $(virtio_test_driver)

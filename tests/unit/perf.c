@@ -90,10 +90,43 @@ START_TEST(no_call_without_a_count)
 	fake.calls = 0;
 	write_reg(pmu, EVTSEL0, read_reg(pmu, EVTSEL0));
 	write_reg(pmu, GLOBAL_CTRL, read_reg(pmu, GLOBAL_CTRL));
-	write_reg(pmu, GLOBAL_STATUS_RESET, 1);
+	write_reg(pmu, GLOBAL_STATUS_RESET, 2);
 	vpmu_source_leave_guest(source);
 	vpmu_source_enter_guest(source);
 	ck_assert_uint_eq(fake.calls, 0);
+}
+END_TEST
+
+static const struct {
+	const char *model;
+	uint32_t selector, counter, status, status_clear;
+} x86_models[] = {
+	{ "intel", EVTSEL0, PMC0, GLOBAL_STATUS, GLOBAL_STATUS_RESET },
+	{ "amd", 0xc0010200, 0xc0010201, 0xc0000300, 0xc0000302 },
+};
+
+START_TEST(overflow_is_cleared_before_its_signal)
+{
+	start(x86_models[_i].model, VPMU_SCOPE_GUEST);
+	write_reg(pmu, x86_models[_i].counter, -2);
+	write_reg(pmu, x86_models[_i].selector, EN | USR | OS | INSTRUCTIONS);
+	ck_assert(!fake_run(2));
+	write_reg(pmu, x86_models[_i].status_clear, 1);
+	ck_assert_uint_eq(read_reg(pmu, x86_models[_i].status), 0);
+}
+END_TEST
+
+START_TEST(each_pmi_in_a_row_is_counted)
+{
+	start(x86_models[_i].model, VPMU_SCOPE_GUEST);
+	write_reg(pmu, x86_models[_i].selector, EN | INT | USR | OS | INSTRUCTIONS);
+	for (uint64_t pmis = 1; pmis <= 2; pmis++) {
+		write_reg(pmu, x86_models[_i].counter, -1);
+		fake_run(1);
+		vpmu_source_poll(source);
+		ck_assert(vpmu_interrupt(pmu));
+		ck_assert_uint_eq(vpmu_interrupts_raised(pmu), pmis);
+	}
 }
 END_TEST
 
@@ -356,6 +389,9 @@ void unit_suite(TCase *tests)
 	tcase_add_loop_test(tests, attr_is_exact_for_each_exclusion, 0,
 			    2 * G_N_ELEMENTS(exclusions));
 	tcase_add_test(tests, no_call_without_a_count);
+	tcase_add_loop_test(tests, overflow_is_cleared_before_its_signal, 0,
+			    G_N_ELEMENTS(x86_models));
+	tcase_add_loop_test(tests, each_pmi_in_a_row_is_counted, 0, G_N_ELEMENTS(x86_models));
 	tcase_add_loop_test(tests, sampling_is_cheap_and_on_time, 0, 2);
 	tcase_add_test(tests, switching_reuses_events_and_skips_the_gaps);
 	tcase_add_test(tests, tiny_period_is_floored_and_counts_stay_true);

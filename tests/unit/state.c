@@ -4,6 +4,8 @@
 
 #define STORED_SPEC	"intel,version=5,counters=2,lbr=off,events=cycles+instructions"
 #define STORED_LBR_SPEC "intel,version=5,counters=2,lbr=16,events=cycles+instructions"
+#define STORED_CPU_KEYS \
+	"counters=2,events=instructions+slow-loads+slots+slots-retiring+slots-bad-speculation+slots-frontend+slots-backend"
 #define STORED_SVM_SPEC "amd,version=2,counters=6,events=cycles+instructions"
 
 static struct vpmu_source *source;
@@ -98,6 +100,34 @@ START_TEST(only_defined_bits_may_differ)
 }
 END_TEST
 
+START_TEST(real_cpu_opens_whole)
+{
+	const struct vpmu_source_config config = { .size = sizeof(config),
+						   .events = VPMU_EVENT_BIT(VPMU_EVENT_COUNT) - 1,
+						   .branch_features = VPMU_BRANCHES_ALL };
+	struct vpmu_error error;
+
+	g_clear_pointer(&pmu, vpmu_destroy);
+	vpmu_source_close(source);
+	source = vpmu_source_open(&config, NULL);
+	load("tests/data/formats/intel-icelake-v1.vpmu", "intel,cpu=alderlake," STORED_CPU_KEYS);
+	ck_assert(!vpmu_restore(pmu, stored, stored_size, &error));
+	load("tests/data/formats/intel-icelake-v1.vpmu",
+	     strstr(error.message, "intel,cpu=icelake,"));
+	ck_assert(vpmu_restore(pmu, stored, stored_size, NULL));
+	ck_assert(vpmu_precise_due(pmu));
+	ck_assert_uint_eq(vpmu_source_latency_threshold(source), 50);
+	ck_assert_uint_eq(read_reg(pmu, 0x600), 0xffff888000001000); /* IA32_DS_AREA */
+	ck_assert_uint_eq(read_reg(pmu, 0x3f2), 1);		     /* MSR_PEBS_DATA_CFG */
+	ck_assert_uint_eq(read_reg(pmu, 0x1a7), 0x10001);	     /* MSR_OFFCORE_RSP_1 */
+	ck_assert_uint_eq(read_reg(pmu, 0x329), 0xc8000037);	     /* IA32_PERF_METRICS */
+	ck_assert_uint_eq(read_reg(pmu, 0x1c8), 4);		     /* MSR_LBR_SELECT */
+	ck_assert_uint_eq(read_reg(pmu, 0x1c9), 1);		     /* MSR_LASTBRANCH_TOS */
+	ck_assert_uint_eq(read_reg(pmu, 0x681), 0x1000);	     /* MSR_LASTBRANCH_1_FROM_IP */
+	ck_assert_int_gt(bit_flips_taken(), 0);
+}
+END_TEST
+
 START_TEST(branch_records_open_whole)
 {
 	load("tests/data/formats/intel-lbr-v1.vpmu", STORED_LBR_SPEC);
@@ -189,6 +219,7 @@ void unit_suite(TCase *tests)
 	tcase_add_test(tests, wrong_length_is_refused);
 	tcase_add_test(tests, only_defined_bits_may_differ);
 	tcase_add_test(tests, branch_records_open_whole);
+	tcase_add_test(tests, real_cpu_opens_whole);
 	tcase_add_test(tests, svm_state_opens_whole);
 	tcase_add_loop_test(tests, a_spec_makes_the_same_pmu_on_a_default_source, 0,
 			    G_N_ELEMENTS(shapes));

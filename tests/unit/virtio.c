@@ -47,7 +47,7 @@ static void start(const struct driver *driver)
 static void plug_in(bool read_only)
 {
 	bench = bench_new();
-	disk = bench_plug(bench, 1, virtio_block_new(image, "serial", read_only, false, NULL));
+	disk = bench_plug(bench, 1, raw_disk_new(image, read_only));
 	rng = bench_plug(bench, 1 + PCI_LINES, virtio_rng_new());
 }
 
@@ -77,8 +77,10 @@ static uint8_t request(uint32_t type, uint64_t sector, uint32_t size)
 	memcpy(bench->ram + HEADER, &header, sizeof(header));
 	bench->ram[STATUS] = UNANSWERED;
 	chain[0] = (struct vring_desc){ HEADER, sizeof(header), NEXT, 1 };
-	chain[1] = (struct vring_desc){ BUFFER, size,
-					type == VIRTIO_BLK_T_OUT ? NEXT : NEXT | WRITE, 2 };
+	chain[1] = (struct vring_desc){
+		BUFFER, size,
+		type == VIRTIO_BLK_T_IN || type == VIRTIO_BLK_T_GET_ID ? NEXT | WRITE : NEXT, 2
+	};
 	chain[2] = (struct vring_desc){ STATUS, 1, WRITE, 0 };
 	driver_submit(&disk, 0, 0);
 	return bench->ram[STATUS];
@@ -137,6 +139,87 @@ START_TEST(a_read_only_disk_refuses_a_driver_that_writes_anyway)
 	ck_assert_int_eq(request(VIRTIO_BLK_T_OUT, 0, SECTOR), VIRTIO_BLK_S_IOERR);
 	ck_assert_int_eq(byte_in_image(0), 'i');
 	tear_down();
+}
+END_TEST
+
+static uint8_t range_request(uint32_t type, uint64_t sector, uint32_t count, uint32_t flags)
+{
+	const struct virtio_blk_discard_write_zeroes range = { sector, count, flags };
+
+	memcpy(bench->ram + BUFFER, &range, sizeof(range));
+	return request(type, 0, sizeof(range));
+}
+
+START_TEST(discards_and_zeroes_stay_within_a_writable_disk)
+{
+	const uint32_t type = _i ? VIRTIO_BLK_T_DISCARD : VIRTIO_BLK_T_WRITE_ZEROES;
+
+	set_up_disk(false);
+	ck_assert_int_eq(range_request(type, 3, 2, 0), VIRTIO_BLK_S_IOERR);
+	ck_assert_int_eq(range_request(type, UINT64_C(1) << 55, 1, 0), VIRTIO_BLK_S_IOERR);
+	ck_assert_int_eq(range_request(type, 0, UINT32_MAX, 0), VIRTIO_BLK_S_IOERR);
+	ck_assert_int_eq(range_request(type, 0, 1, 2), VIRTIO_BLK_S_UNSUPP);
+	ck_assert_int_eq(request(type, 0, 8), VIRTIO_BLK_S_UNSUPP);
+	ck_assert_int_eq(range_request(type, 1, 1, 0), VIRTIO_BLK_S_OK);
+	ck_assert_int_eq(byte_in_image(SECTOR - 1), 'i');
+	ck_assert_int_eq(byte_in_image(IMAGE_SIZE - 1), 'i');
+	ck_assert(_i || !byte_in_image(SECTOR));
+	tear_down();
+	set_up_disk(true);
+	ck_assert_int_ne(range_request(type, 0, 1, 0), VIRTIO_BLK_S_OK);
+	ck_assert_int_eq(byte_in_image(0), 'i');
+	tear_down();
+}
+END_TEST
+
+START_TEST(a_guest_cannot_turn_its_raw_disk_into_qcow2)
+{
+	close(g_file_open_tmp("XXXXXX.qcow2", &image, NULL));
+	ck_assert_int_eq(truncate(image, IMAGE_SIZE), 0);
+
+	const struct disk_config config = { .layers = &(struct disk_layer){ .path = image },
+					    .layer_count = 1 };
+
+	bench = bench_new();
+	disk = bench_plug(bench, 1, virtio_block_new(disk_open(&config, NULL), NULL, false));
+	start(&disk);
+	memcpy(bench->ram + BUFFER, "QFI\xfb", sizeof("QFI\xfb"));
+	ck_assert_int_eq(request(VIRTIO_BLK_T_OUT, 0, SECTOR), VIRTIO_BLK_S_IOERR);
+	ck_assert_int_eq(byte_in_image(0), 0);
+	ck_assert_int_eq(request(VIRTIO_BLK_T_OUT, 1, SECTOR), VIRTIO_BLK_S_OK);
+	bench->ram[BUFFER] = 'q';
+	ck_assert_int_eq(request(VIRTIO_BLK_T_OUT, 0, SECTOR), VIRTIO_BLK_S_OK);
+	ck_assert_int_eq(byte_in_image(0), 'q');
+	tear_down();
+}
+END_TEST
+
+START_TEST(a_disk_has_one_holder_and_can_change_hands)
+{
+	close(g_file_open_tmp(NULL, &image, NULL));
+	ck_assert_int_eq(truncate(image, SECTOR), 0);
+
+	struct disk_config config = { .layers = &(struct disk_layer){ .path = image },
+				      .layer_count = 1 };
+	struct disk *source = disk_open(&config, NULL);
+
+	config.starts_released = true;
+
+	struct disk *destination = disk_open(&config, NULL);
+
+	ck_assert(!disk_acquire(destination, NULL));
+	ck_assert(disk_grow(source, UINT64_C(3) * SECTOR, NULL));
+	flushes = 0;
+	ck_assert(disk_release(source, NULL));
+	ck_assert_int_eq(flushes, 1);
+	ck_assert(disk_acquire(destination, NULL));
+	ck_assert_uint_eq(disk_sectors(destination), 3);
+	ck_assert(!disk_acquire(source, NULL));
+	disk_close(destination);
+	ck_assert(disk_acquire(source, NULL));
+	disk_close(source);
+	unlink(image);
+	g_free(image);
 }
 END_TEST
 
@@ -346,6 +429,32 @@ static void destroy_link(struct net_link *link)
 {
 }
 
+static GByteArray *last_frame;
+
+static void keep_frame(struct net_link *link, const uint8_t *frame, size_t size)
+{
+	last_frame = g_byte_array_append(g_byte_array_new(), frame, (guint)size);
+}
+
+/* The bytes are RFC 903's. */
+START_TEST(a_card_announces_its_address)
+{
+	const struct net_link link = { keep_frame, receive_junk, destroy_link, NULL };
+	const uint8_t mac[NET_MAC_SIZE] = { 2, 3, 4, 5, 6, 7 };
+	struct virtio_device *card = virtio_net_new(g_memdup2(&link, sizeof(link)), mac);
+
+	virtio_net_announce(card);
+	ck_assert_uint_eq(last_frame->len, 60);
+	ck_assert_mem_eq(last_frame->data,
+			 "\xff\xff\xff\xff\xff\xff\2\3\4\5\6\7\x80\x35\0\1\x08\0\6\4\0\3"
+			 "\2\3\4\5\6\7\0\0\0\0\2\3\4\5\6\7\0\0\0\0",
+			 42);
+	g_byte_array_unref(last_frame);
+	card->ops->destroy(card);
+	g_free(card);
+}
+END_TEST
+
 START_TEST(random_drivers_leave_every_device_usable)
 {
 	const struct net_link link = { send_nowhere, receive_junk, destroy_link, NULL };
@@ -384,11 +493,15 @@ void unit_suite(TCase *tests)
 	tcase_add_test(tests, a_disk_reads_and_writes_within_its_size);
 	tcase_add_test(tests, a_flush_reaches_the_host_and_a_failed_one_is_remembered);
 	tcase_add_test(tests, a_read_only_disk_refuses_a_driver_that_writes_anyway);
+	tcase_add_loop_test(tests, discards_and_zeroes_stay_within_a_writable_disk, 0, 2);
+	tcase_add_test(tests, a_guest_cannot_turn_its_raw_disk_into_qcow2);
+	tcase_add_test(tests, a_disk_has_one_holder_and_can_change_hands);
 	tcase_add_test(tests, a_shared_line_is_high_while_either_device_wants_it);
 	tcase_add_test(tests, a_paused_request_survives_a_snapshot);
 	tcase_add_loop_test(tests, a_bad_chain_stops_only_its_device, 0, G_N_ELEMENTS(bad_chains));
 	tcase_add_loop_test(tests, a_bad_queue_stops_only_its_device, 0, G_N_ELEMENTS(bad_queues));
 	tcase_add_test(tests, a_bad_ring_stops_only_its_device);
 	tcase_add_test(tests, a_queue_cannot_feed_itself);
+	tcase_add_test(tests, a_card_announces_its_address);
 	tcase_add_test(tests, random_drivers_leave_every_device_usable);
 }

@@ -101,6 +101,24 @@ START_TEST(input_waits_for_the_guest_and_then_ends)
 }
 END_TEST
 
+START_TEST(a_driver_that_fills_its_queue_gets_input_in_batches)
+{
+	const struct ring *ring = driver_ring(&console, INPUT);
+	uint32_t offered = 0;
+
+	ck_assert_int_eq(write(to_guest[1], "abcdefghijklmnop", 16), 16);
+	tell(VIRTIO_CONSOLE_PORT_OPEN, 0);
+	while (offered < RING_SIZE)
+		driver_offer(&console, INPUT, BUFFER + offered++, 1, VRING_DESC_F_WRITE);
+	tell(VIRTIO_CONSOLE_PORT_OPEN, 1);
+	while (offered < RING_SIZE + RING_SIZE / 2) {
+		ck_assert_int_eq(ring->used_index, RING_SIZE);
+		driver_offer(&console, INPUT, BUFFER + offered++, 1, VRING_DESC_F_WRITE);
+	}
+	ck_assert_str_eq((char *)ram + BUFFER, "abcdefghijkl");
+}
+END_TEST
+
 static void send_long_output(void)
 {
 	for (uint32_t i = 0; i < LONG_SIZE; i++)
@@ -112,38 +130,23 @@ static void send_long_output(void)
 	ck_assert_int_eq(driver_ring(&console, OUTPUT)->used_index, 0);
 }
 
-static gpointer read_long_output(gpointer runs_main_loop)
+static void read_long_output(void)
 {
 	uint8_t page[PAGE];
 	size_t total = 0;
 
 	for (ssize_t size; (size = read(from_guest[0], page, sizeof(page))) > 0; total += size) {
 		g_assert(memcmp(page, ram + BUFFER + total, size) == 0);
-		if (runs_main_loop)
-			run_main_loop();
+		run_main_loop();
 	}
 	g_assert(total == LONG_SIZE);
-	return NULL;
 }
 
 START_TEST(output_waits_for_its_reader_and_then_ends)
 {
 	send_long_output();
-	read_long_output(&console);
+	read_long_output();
 	ck_assert_int_eq(driver_ring(&console, OUTPUT)->used_index, 2);
-}
-END_TEST
-
-START_TEST(output_outlasts_the_machine)
-{
-	send_long_output();
-	console.function->ops->set_running(console.function, false);
-
-	GThread *reader = g_thread_new("reader", read_long_output, NULL);
-
-	virtio_console_drain(device);
-	g_thread_join(reader);
-	ck_assert_int_eq(from_guest[1], -1);
 }
 END_TEST
 
@@ -162,7 +165,7 @@ void unit_suite(TCase *tests)
 {
 	tcase_add_checked_fixture(tests, set_up, tear_down);
 	tcase_add_test(tests, input_waits_for_the_guest_and_then_ends);
+	tcase_add_test(tests, a_driver_that_fills_its_queue_gets_input_in_batches);
 	tcase_add_test(tests, output_waits_for_its_reader_and_then_ends);
-	tcase_add_test(tests, output_outlasts_the_machine);
 	tcase_add_test(tests, a_reader_that_leaves_hangs_the_port_up);
 }

@@ -3,6 +3,8 @@
 
 #include <linux/pci_regs.h>
 
+#include "devices/virtio/block.h"
+
 #define QUEUES_PER_SLOT 8
 
 static void *map(void *bench, uint64_t address, uint64_t size)
@@ -162,4 +164,14 @@ void driver_offer(const struct driver *driver, uint32_t queue, uint64_t address,
 const struct vring_used_elem *last_used(const struct ring *ring)
 {
 	return &ring->used[(uint16_t)(ring->used_index - 1) % RING_SIZE];
+}
+
+struct virtio_device *raw_disk_new(const char *path, bool read_only)
+{
+	const struct disk_layer layer = { .path = (char *)path, .format = DISK_FORMAT_RAW };
+	const struct disk_config config = { .layers = &layer,
+					    .layer_count = 1,
+					    .read_only = read_only };
+
+	return virtio_block_new(disk_open(&config, NULL), "serial", true);
 }

@@ -44,6 +44,8 @@ struct ring {
 struct bench *bench_new(void);
 void bench_free(struct bench *bench);
 struct driver bench_plug(struct bench *bench, uint32_t slot, struct virtio_device *device);
+/* It offers discards, and has the serial "serial". */
+struct virtio_device *raw_disk_new(const char *path, bool read_only);
 
 uint64_t config_read(const struct driver *driver, uint32_t offset, uint32_t size);
 void config_write(const struct driver *driver, uint32_t offset, uint32_t size, uint64_t value);

@@ -87,7 +87,7 @@ static void set_up(void)
 	ioeventfd = -1;
 	bench = bench_new();
 	g_mutex_lock(&bench->lock);
-	disk = bench_plug(bench, 1, virtio_block_new(image, NULL, false, true, NULL));
+	disk = bench_plug(bench, 1, raw_disk_new(image, false));
 	unlink(image);
 	virtio_pci_use_worker(bench->bus->slots[1], (struct ioeventfds){ assign, NULL });
 	set_running(true);

@@ -8,6 +8,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+int command_compare(int argc, char **argv);
+int command_measure(int argc, char **argv);
 int command_exec(int argc, char **argv);
 int command_fuzz(int argc, char **argv);
 int command_domain(int argc, char **argv);

@@ -11,6 +11,11 @@
 
 #define DEFAULT_LEVEL X86_LEVEL_V3
 
+#define REAL_AMD   "amd,cpu=milan"
+#define REAL_INTEL "intel,cpu=sapphirerapids"
+/* It lacks the architectural LBR, but is the newest that Debian 12's perf, rr and PAPI all know. */
+#define INTEL_FOR_HOST_TOOLS "intel,cpu=icelake"
+
 const char *const engine_choice_names[] = { "auto", "kvm", "soft", NULL };
 const char *const source_choice_names[] = { "auto", "perf", "clock", "exact", NULL };
 const char *const rdpmc_method_names[] = { "auto", "patch", "breakpoint", NULL };
@@ -57,6 +62,19 @@ static bool check_soft_engine(const struct board *board, GError **error)
 		    board->name);
 }
 
+/* A model's bare name means a real CPU here. With keys it means what it does in the library. */
+static void choose_real_cpu(const struct host_options *requested, struct machine_config *config)
+{
+	const char *intel = requested->runs_host_tools ? INTEL_FOR_HOST_TOOLS : REAL_INTEL;
+	const char *const real_cpus[][2] = { { "intel", intel }, { "amd", REAL_AMD } };
+
+	for (size_t i = 0; config->pmu && i < G_N_ELEMENTS(real_cpus); i++)
+		if (g_ascii_strcasecmp(config->pmu, real_cpus[i][0]) == 0) {
+			config->pmu = real_cpus[i][1];
+			config->replaceable_pmu = config->replaceable_pmu ?: real_cpus[i][0];
+		}
+}
+
 bool host_use_soft_engine(struct machine_config *config, GError **error)
 {
 	if (!check_soft_engine(config->board, error))
@@ -65,7 +83,9 @@ bool host_use_soft_engine(struct machine_config *config, GError **error)
 		x86_edit_options(config)->level = (uint8_t)MIN(DEFAULT_LEVEL, x86_host_level());
 	config->engine = &soft_engine;
 	config->source.kind = VPMU_SOURCE_EXACT;
-	config->source.events = soft_engine_events(config->board);
+	if (!config->timing_was_chosen)
+		config->models_timing = soft_engine_can_model_timing(config->board);
+	config->source.events = soft_engine_events(config);
 	config->source.branch_features = VPMU_BRANCHES_ALL;
 	return true;
 }
@@ -91,6 +111,7 @@ static bool use_soft_engine(const struct host_options *requested, struct machine
 
 	const enum x86_level highest = x86_host_level();
 
+	choose_real_cpu(requested, config);
 	if (!requested->has_level) {
 		if (highest < DEFAULT_LEVEL)
 			add_remark(remark, "the guest's CPU is %s, since this host's has no more",
@@ -106,6 +127,7 @@ static bool use_soft_engine(const struct host_options *requested, struct machine
 				    "this host's CPU lacks instructions of %s; use --cpu %s, or another host",
 				    x86_level_names[requested->level], x86_level_names[highest]);
 	x86_edit_options(config)->level = (uint8_t)requested->level;
+	x86_edit_options(config)->level_was_chosen = true;
 	return true;
 }
 
@@ -192,6 +214,7 @@ static bool use_kvm(const struct host_options *requested, bool only_if_fast,
 			"this host's KVM gives no way to catch RDPMC with --rdpmc %s, so counts would be wrong; use --engine soft, or " X86_KVM_OLDEST_HOST,
 			rdpmc_method_names[requested->rdpmc]);
 	config->engine = &kvm_engine;
+	config->replaceable_pmu = NULL;
 	config->repeatable = false;
 	x86_edit_options(config)->rdpmc = abilities.rdpmc;
 	config->source.clock_hz = abilities.clock_hz;

@@ -30,8 +30,9 @@ struct host_options {
 	enum rdpmc_method rdpmc;
 	bool has_level; /* or else the default serves */
 	enum x86_level level;
-	bool expects_soft; /* so falling back to that engine needs no remark */
-	bool restoring;	   /* so the guest has long since seen its CPU */
+	bool runs_host_tools; /* which the guest's CPU must be known to */
+	bool expects_soft;    /* so falling back to that engine needs no remark */
+	bool restoring;	      /* so the guest has long since seen its CPU */
 };
 
 struct source_report {

@@ -7,7 +7,10 @@
 #include "arch/x86/options.h"
 #include "tools/pmuvm/run_files.h"
 #include "tools/pmuvm/trace_files.h"
+#include "vmm/kvm/kvm.h"
+#include "vmm/migration/broker.h"
 #include "vmm/sandbox.h"
+#include "vmm/startup_pages.h"
 
 #define EXIT_SIGNAL_BASE 128
 
@@ -54,6 +57,9 @@ static const char *pmu_name(const struct machine *machine)
 
 static bool restore(const struct run_plan *plan, struct machine *machine, GError **error)
 {
+	if (plan->ram && !ram_image_map(plan->ram, &machine->memory, error))
+		return false;
+	machine_adopt_pmu(machine, plan->saved_pmu);
 	if (!plan->saved_pmu || g_str_equal(plan->saved_pmu, pmu_name(machine)))
 		return snapshot_load(plan->snapshot, machine, error);
 
@@ -66,8 +72,9 @@ static bool restore(const struct run_plan *plan, struct machine *machine, GError
 
 static bool load_guest(struct run_plan *plan, struct machine *machine, GError **error)
 {
-	/* Only a monitor can ask for a reboot, so without one the files need not stay in memory. */
-	if (plan->files.kernel && (plan->has_monitor || plan->config.reboots))
+	/* Unless the guest or a monitor can reboot the machine, the files need not stay in memory.
+	 */
+	if ((plan->files.kernel || plan->firmware) && (plan->has_monitor || plan->config.reboots))
 		machine->boot_files = &plan->files;
 
 	const bool loaded = plan->snapshot ? (!machine->boot_files ||
@@ -121,15 +128,24 @@ static bool run_machine(struct run_plan *plan, const struct launch_hooks *hooks,
 		g_message("%s", plan->remark);
 	warn_of_lasting_secrets(&plan->config);
 
+	/* Beside the soft engine's translated code, they are too few to matter. */
+	struct startup_pages *startup_pages =
+		plan->config.engine == &kvm_engine ? startup_pages_release_soon() : NULL;
 	const bool ran = confine(plan, hooks, machine, error) &&
-			 run_until_signal(machine, plan->timeout_ms, stop, error);
+			 (!plan->incoming_uri ||
+			  monitor_migrate_incoming(monitor, plan->incoming_uri, error)) &&
+			 run_until_signal(machine, plan->timeout_ms, stop, error) &&
+			 attachments_finish_disks(machine, error);
 
+	g_clear_pointer(&startup_pages, startup_pages_free);
 	return (!hooks->after || hooks->after(hooks->opaque, machine, ran ? error : NULL)) && ran;
 }
 
-bool launch(struct run_plan *plan, const struct launch_hooks *hooks, struct machine_stop *stop,
-	    GError **error)
+static bool launch_machine(struct run_plan *plan, const struct launch_hooks *hooks,
+			   struct broker *broker, struct machine_stop *stop, GError **error)
 {
+	plan->config.disks_start_released = plan->awaits_snapshot;
+
 	struct machine *machine = machine_new(&plan->config, error);
 
 	if (!machine)
@@ -145,6 +161,8 @@ bool launch(struct run_plan *plan, const struct launch_hooks *hooks, struct mach
 
 	struct monitor *monitor = plan->has_monitor ? monitor_new(machine) : NULL;
 
+	if (broker)
+		monitor_use_broker(monitor, broker);
 	/*
 	 * A reader that goes away, or a full quota, must fail one write and not end the VM. With
 	 * only a console, pmuvm ends as any filter does.
@@ -160,6 +178,20 @@ bool launch(struct run_plan *plan, const struct launch_hooks *hooks, struct mach
 	g_clear_pointer(&monitor, monitor_free);
 	machine_free(machine);
 	return ran && traced;
+}
+
+bool launch(struct run_plan *plan, const struct launch_hooks *hooks, struct machine_stop *stop,
+	    GError **error)
+{
+	/* libvirt connects to a destination itself, and passes the socket on. */
+	const bool needs_broker = plan->qmp_path || plan->awaits_snapshot;
+	struct broker *broker =
+		needs_broker ? broker_start(plan->qmp_path, plan->awaits_snapshot, error) : NULL;
+	const bool ran =
+		(broker || !needs_broker) && launch_machine(plan, hooks, broker, stop, error);
+
+	g_clear_pointer(&broker, broker_end);
+	return ran;
 }
 
 int launch_exit_status(struct machine_stop stop)

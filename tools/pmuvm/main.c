@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "config.h"
+#include "devices/disk/launcher.h"
 #include "tools/pmuvm/commands.h"
 #include "tools/pmuvm/libvirt/emulator.h"
 #include "vmm/error.h"
@@ -18,6 +19,9 @@ static const struct command {
 	const char *summary;
 } commands[] = {
 	{ "exec", command_exec, "run one of this host's commands inside a VM that has a PMU" },
+	{ "measure", command_measure,
+	  "count one of this host's commands exactly, and check it against a baseline" },
+	{ "compare", command_compare, "compare two results of `pmuvm measure`" },
 	{ "run", command_run, "boot a guest that has a PMU" },
 	{ "stat", command_stat, "count a guest's events from outside" },
 	{ "record", command_record, "sample a guest from outside, into a perf.data file" },
@@ -89,6 +93,8 @@ int main(int argc, char **argv)
 	const struct target *target = argc ? target_of_program(argv[0]) : NULL;
 	GError *error = NULL;
 
+	if (argc && strcmp(argv[0], DISK_LAUNCHER_NAME) == 0)
+		disk_launcher_main(argc, argv);
 	g_set_print_handler(print_text);
 	g_log_set_default_handler(log_line, NULL);
 	/* The fuzzer has no output of its own, so it may be told to write to /dev/stdout. */

@@ -5,7 +5,7 @@
 
 int command_run(int argc, char **argv)
 {
-	g_autoptr(GOptionContext) context = g_option_context_new("--kernel FILE");
+	g_autoptr(GOptionContext) context = g_option_context_new("--kernel FILE | --disk FILE");
 	struct run_options options = { 0 };
 	struct run_plan plan = { 0 };
 	struct machine_stop stop = { 0 };

@@ -28,13 +28,24 @@ static void set_alarm(uint32_t milliseconds)
 	setitimer(ITIMER_REAL, &timer, NULL);
 }
 
+static bool claim_disk(struct attachment *disk, GError **error)
+{
+	if (!files_claim(disk->path, FILE_INPUT, "the disk", error) ||
+	    !attachment_find_backing(disk, error))
+		return false;
+	for (guint i = 0; i < disk->backing->len; i++)
+		if (!files_claim(g_array_index(disk->backing, struct disk_layer, i).path,
+				 FILE_INPUT, "the backing file", error))
+			return false;
+	return true;
+}
+
 static bool claim_disks(const GPtrArray *attachments, GError **error)
 {
 	for (guint i = 0; i < attachments->len; i++) {
-		const struct attachment *disk = attachments->pdata[i];
+		struct attachment *disk = attachments->pdata[i];
 
-		if (disk->kind == ATTACH_DISK &&
-		    !files_claim(disk->path, FILE_INPUT, "the disk", error))
+		if (disk->kind == ATTACH_DISK && !claim_disk(disk, error))
 			return false;
 	}
 	return true;

@@ -10,8 +10,10 @@
 #include "arch/x86/board.h"
 #include "arch/x86/options.h"
 #include "tools/pmuvm/commands.h"
+#include "tools/pmuvm/option_entries.h"
 #include "tools/pmuvm/run_files.h"
 #include "tools/pmuvm/trace_files.h"
+#include "vmm/migration/address.h"
 
 #define DEFAULT_MEMORY	    "512M"
 #define NESTED_PMU	    "amd"
@@ -50,6 +52,10 @@ void run_options_add(GOptionContext *context, struct run_options *options)
 		  "Let the guest run KVM guests of its own, on the soft engine's AMD SVM", NULL },
 		{ "skid", 0, 0, text, &options->skid,
 		  "Delay the soft engine's PMIs by half to all of this (default 0)", "CYCLES" },
+		{ "timing", 0, 0, text, &options->timing,
+		  "The soft engine's x86 cycles: model (default) or flat", "NAME" },
+		{ "threads", 0, 0, text, &options->threads,
+		  "The most host threads for a soft x86 guest that need not repeat", "N" },
 		{ "repeatable", 0, 0, text, &options->repeatable,
 		  "Whether each run gets the same date and random numbers, or the host's",
 		  "on|off" },
@@ -60,6 +66,8 @@ void run_options_add(GOptionContext *context, struct run_options *options)
 		{ "snapshot-dir", 0, 0, text, &options->snapshot_dir,
 		  "Where QMP may write snapshots (default .)", "FOLDER" },
 		{ "restore", 0, 0, text, &options->restore, "Resume this snapshot", "FILE" },
+		{ "incoming", 0, 0, text, &options->incoming,
+		  "Wait for a guest that migrates here: tcp:HOST:PORT, unix:PATH or defer", "URI" },
 		{ "trace", 0, 0, text, &options->trace,
 		  "Record the PMU's traffic for `pmuvm replay`, up to 1 GiB", "FILE" },
 		{ "sandbox", 0, 0, text, &options->sandbox,
@@ -67,8 +75,9 @@ void run_options_add(GOptionContext *context, struct run_options *options)
 		{ 0 },
 	};
 
-	g_option_context_add_main_entries(context, entries, NULL);
-	device_options_add(context, &options->devices);
+	option_entries_add(context, entries, options->refused);
+	firmware_options_add(context, &options->firmware, options->refused);
+	device_options_add(context, &options->devices, options->refused);
 }
 
 void run_options_clear(struct run_options *options)
@@ -77,10 +86,12 @@ void run_options_clear(struct run_options *options)
 			options->cpus,	 options->arch,		options->engine,  options->pmu,
 			options->source, options->rdpmc,	options->timeout, options->sandbox,
 			options->qmp,	 options->snapshot_dir, options->restore, options->trace,
-			options->skid,	 options->repeatable,	options->cpu };
+			options->skid,	 options->repeatable,	options->cpu,	  options->incoming,
+			options->timing, options->threads };
 
 	for (size_t i = 0; i < G_N_ELEMENTS(all); i++)
 		g_free(all[i]);
+	firmware_options_clear(&options->firmware);
 	device_options_clear(&options->devices);
 }
 
@@ -164,6 +175,10 @@ const char *run_options_soft_only(const struct run_options *options)
 		return "--nested";
 	if (options->cpu)
 		return "--cpu";
+	if (options->timing)
+		return "--timing";
+	if (options->threads)
+		return "--threads";
 	return options->skid && g_ascii_strtoull(options->skid, NULL, 10) ? "--skid" : NULL;
 }
 
@@ -196,6 +211,7 @@ static bool parse_host_options(const struct run_options *options, struct host_op
 					    .has_level = options->cpu,
 					    .level = level,
 					    .expects_soft = options->expects_soft,
+					    .runs_host_tools = options->runs_host_tools,
 					    .restoring = options->restore };
 	return true;
 }
@@ -205,6 +221,8 @@ const struct board *find_board(const char *arch, const struct image *kernel, GEr
 	g_autoptr(GPtrArray) names = g_ptr_array_new();
 	uint32_t choice;
 
+	if (!arch && !kernel)
+		return &x86_board;
 	for (size_t i = 0; boards[i]; i++) {
 		if (!arch && boards[i]->recognizes(kernel))
 			return boards[i];
@@ -273,6 +291,7 @@ static bool parse_pmu(const struct run_options *options, struct machine_config *
 	if (is_x86 && names_pmu(text, "host"))
 		return parse_host_pmu(text, config, error);
 	config->pmu = text ?: x86_options(config)->nested ? NESTED_PMU : models[0];
+	config->replaceable_pmu = text ? NULL : "";
 
 	g_autofree char *model = g_ascii_strdown(config->pmu, (gssize)strcspn(config->pmu, ","));
 	g_autofree char *list = g_strjoinv(", ", (char **)models);
@@ -282,6 +301,39 @@ static bool parse_pmu(const struct run_options *options, struct machine_config *
 			  model, config->board->name, list, is_x86 ? "host, kvm, off" : "off");
 }
 
+static bool parse_timing(const char *text, struct machine_config *config, GError **error)
+{
+	static const char *const choices[] = { "model", "flat", NULL };
+	uint32_t is_flat;
+
+	if (!parse_choice("timing", text, choices, &is_flat, error))
+		return false;
+	config->timing_was_chosen = text;
+	config->models_timing = text && !is_flat;
+	return !config->models_timing || config->board == &x86_board ||
+	       fail_usage(error, "%s guests have no timing model; leave out --timing",
+			  config->board->name);
+}
+
+static bool parse_threads(const char *text, struct machine_config *config, GError **error)
+{
+	guint64 threads = 0;
+
+	if (text && !g_ascii_string_to_unsigned(text, 10, 1, SOFT_MAX_THREADS, &threads, NULL))
+		return fail_usage(error, "--threads '%s' is out of range; give 1 to %d", text,
+				  SOFT_MAX_THREADS);
+	config->threads = (uint32_t)threads;
+	if (threads <= 1)
+		return true;
+	if (config->board != &x86_board)
+		return fail_usage(error, "%s guests run on one thread; leave out --threads",
+				  config->board->name);
+	if (config->skid)
+		return fail_usage(error, "--skid needs one thread; leave out --threads");
+	return !config->repeatable ||
+	       fail_usage(error, "a repeatable guest runs on one thread; add --repeatable off");
+}
+
 static bool parse_soft_options(const struct run_options *options, struct machine_config *config,
 			       struct host_options *requested, GError **error)
 {
@@ -289,7 +341,8 @@ static bool parse_soft_options(const struct run_options *options, struct machine
 	guint64 skid = 0;
 	uint32_t off;
 
-	if (!parse_choice("repeatable", options->repeatable, on_or_off, &off, error))
+	if (!parse_choice("repeatable", options->repeatable, on_or_off, &off, error) ||
+	    !parse_timing(options->timing, config, error))
 		return false;
 	/* A guest that talks to others, or asks for entropy, is likely to make secrets. */
 	config->repeatable =
@@ -299,6 +352,8 @@ static bool parse_soft_options(const struct run_options *options, struct machine
 		return fail_usage(error, "--skid '%s' is out of range; give cycles, from 0 to %d",
 				  options->skid, MAX_SKID);
 	config->skid = (uint32_t)skid;
+	if (!parse_threads(options->threads, config, error))
+		return false;
 	if (options->nested && config->board != &x86_board)
 		return fail_usage(error, "%s guests cannot be nested; use an x86_64 one",
 				  config->board->name);
@@ -318,12 +373,39 @@ static bool parse_soft_options(const struct run_options *options, struct machine
 	return true;
 }
 
+static bool has_disk(const GPtrArray *attachments)
+{
+	for (guint i = 0; i < attachments->len; i++)
+		if (((const struct attachment *)attachments->pdata[i])->kind == ATTACH_DISK)
+			return true;
+	return false;
+}
+
+static bool check_without_kernel(const struct run_options *options, GError **error)
+{
+	if (options->restore || options->incoming)
+		return true;
+	if (options->initrd || options->append)
+		return fail_usage(error,
+				  "there is no kernel to boot with %s; name one with --kernel FILE",
+				  options->initrd ? "--initrd" : "--append");
+	return options->firmware.name || has_disk(options->devices.attachments) ||
+	       fail_usage(
+		       error,
+		       "there is no kernel to boot; name one with --kernel FILE, or a disk that has one with --disk FILE");
+}
+
 static bool read_files(const struct run_options *options, struct boot_files *files, GError **error)
 {
 	files->command_line = options->append;
 	if (!options->kernel)
-		return options->restore ||
-		       fail_usage(error, "there is no kernel to boot; name one with --kernel FILE");
+		return check_without_kernel(options, error);
+	if (options->firmware.name || options->firmware.variables)
+		return fail_usage(
+			error,
+			"a --kernel boots without firmware; leave out that, or --firmware and --firmware-vars");
+	if (options->defers_kernel)
+		return true;
 	files->kernel = image_read_kernel(options->kernel, error);
 	if (files->kernel && options->initrd)
 		files->initrd = image_read_initrd(options->initrd, error);
@@ -411,6 +493,40 @@ static bool plan_restored_machine(const struct run_options *given, struct run_pl
 	       plan_machine(&options, plan, error);
 }
 
+static bool plan_firmware(const struct run_options *options, struct run_plan *plan, GError **error)
+{
+	/* A guest that migrates here without a disk needs nothing to boot from. */
+	const bool may_boot_disk = !options->incoming || options->firmware.name ||
+				   has_disk(options->devices.attachments);
+	struct firmware_options firmware = options->firmware;
+
+	firmware.shares_variables |= options->incoming != NULL;
+	if (!firmware_options_parse(&firmware, &plan->config, error) ||
+	    (!options->kernel && may_boot_disk &&
+	     !firmware_options_open(&firmware, &plan->config, plan->snapshot, &plan->firmware,
+				    error)))
+		return false;
+	plan->config.firmware = plan->firmware;
+	return !options->firmware.reboot || options->kernel || plan->firmware ||
+	       fail_usage(error,
+			  "--reboot needs a kernel to boot again; give --kernel beside --restore");
+}
+
+static bool plan_incoming(const struct run_options *options, struct run_plan *plan, GError **error)
+{
+	if (!options->incoming)
+		return true;
+	if (options->restore || options->trace)
+		return fail_usage(error, "--incoming cannot go with %s; leave one out",
+				  options->restore ? "--restore" : "--trace");
+	plan->awaits_snapshot = plan->has_monitor = true;
+	if (g_str_equal(options->incoming, "defer"))
+		return options->qmp ||
+		       fail_usage(error, "--incoming defer waits for QMP; add --qmp SOCKET");
+	plan->incoming_uri = options->incoming;
+	return address_check(options->incoming, error);
+}
+
 bool run_plan_make(const struct run_options *options, struct run_plan *plan, GError **error)
 {
 	uint32_t sandbox_off;
@@ -429,6 +545,7 @@ bool run_plan_make(const struct run_options *options, struct run_plan *plan, GEr
 	};
 	if (!parse_timeout(options->timeout ?: "0", &plan->timeout_ms, error) ||
 	    !parse_choice("sandbox", options->sandbox, on_or_off, &sandbox_off, error) ||
+	    !plan_incoming(options, plan, error) ||
 	    !device_options_parse(&options->devices, error) ||
 	    !run_files_claim(options, plan->timeout_ms, error) ||
 	    !read_files(options, &plan->files, error))
@@ -441,6 +558,7 @@ bool run_plan_make(const struct run_options *options, struct run_plan *plan, GEr
 				  "there is no PMU to trace; leave out --pmu off or --trace");
 	plan->sandbox = !sandbox_off;
 	return (options->restore ? plan_restored_machine : plan_machine)(options, plan, error) &&
+	       plan_firmware(options, plan, error) &&
 	       (!options->trace || trace_files_claim(options->trace, plan->config.cpus, error));
 }
 
@@ -448,6 +566,7 @@ void run_plan_clear(struct run_plan *plan)
 {
 	run_plan_drop_files(plan);
 	g_clear_pointer(&plan->snapshot, snapshot_close);
+	g_clear_pointer(&plan->firmware, firmware_free);
 	g_free(plan->remark);
 	g_free(plan->saved_pmu);
 }

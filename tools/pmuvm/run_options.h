@@ -4,8 +4,10 @@
 #define TOOLS_PMUVM_RUN_OPTIONS_H
 
 #include "tools/pmuvm/device_options.h"
+#include "tools/pmuvm/firmware_options.h"
 #include "tools/pmuvm/host.h"
 #include "vmm/monitor/monitor.h"
+#include "vmm/ram_image.h"
 #include "vmm/snapshot.h"
 
 struct run_options {
@@ -13,12 +15,17 @@ struct run_options {
 	char *memory, *cpus, *cpu, *arch;
 	char *engine, *pmu, *source, *rdpmc;
 	gboolean nested;
-	char *skid, *repeatable;
+	char *skid, *repeatable, *timing, *threads;
 	char *trace;
 	char *timeout, *sandbox;
-	char *qmp, *snapshot_dir, *restore;
+	char *qmp, *snapshot_dir, *restore, *incoming;
+	struct firmware_options firmware;
 	struct device_options devices;
-	bool profiled, expects_soft; /* the command's to set */
+
+	/* The command's to set. */
+	bool profiled, expects_soft, runs_host_tools;
+	bool defers_kernel;	    /* the plan goes without it, and `arch` names its board */
+	const char *const *refused; /* names that its --help leaves out, or NULL */
 };
 
 void run_options_add(GOptionContext *context, struct run_options *options);
@@ -30,7 +37,7 @@ const char *run_options_soft_only(const struct run_options *options);
 /* Takes this engine, unless the user or a snapshot has chosen one or a source. */
 void run_options_prefer(struct run_options *options, enum engine_choice engine);
 
-/* The board of this name, or with no name the one that the kernel is for. */
+/* The board of this name, or with no name the one that the kernel is for; with neither, x86-64. */
 const struct board *find_board(const char *arch, const struct image *kernel, GError **error);
 
 /* The board, memory, vCPUs and PMU, without asking the host. Given --arch, it needs no kernel. */
@@ -41,11 +48,14 @@ bool run_options_parse_machine(const struct run_options *options, const struct i
 struct run_plan {
 	struct machine_config config;
 	struct boot_files files;
+	struct firmware *firmware; /* what config.firmware points to */
 	uint32_t timeout_ms;
 	char *remark;	 /* why the host gives less than it might, or NULL */
 	char *saved_pmu; /* what config.pmu points to, if it came from a snapshot */
 	struct snapshot_reader *snapshot; /* to resume, or NULL */
+	const struct ram_image *ram;	  /* that snapshot's, if it has none of its own */
 	bool awaits_snapshot;		  /* the monitor will be given one */
+	const char *incoming_uri; /* where that comes from, if the monitor is not to be told */
 	bool sandbox;
 	bool has_monitor;
 	const char *trace_path;	     /* or NULL */

@@ -10,33 +10,37 @@
 #define COMMAND_LINE_LIMIT 2047 /* Linux's, on arm64 */
 #define SEED_SIZE	   64
 
+void device_tree_begin_at(struct device_tree *tree, const struct machine *machine, uint64_t address)
+{
+	*tree = (struct device_tree){ .fdt = guest_memory_at(&machine->memory, address, TREE_SIZE),
+				      .ram = &machine->memory.regions[0],
+				      .address = address,
+				      .repeatable = machine->config.repeatable };
+	fdt_create(tree->fdt, TREE_SIZE);
+	fdt_finish_reservemap(tree->fdt);
+	fdt_begin_node(tree->fdt, "");
+	device_tree_cells(tree, "#address-cells", 2);
+	device_tree_cells(tree, "#size-cells", 2);
+}
+
 bool device_tree_begin(struct device_tree *tree, const struct machine *machine,
 		       const struct boot_files *files, const struct loaded_kernel *kernel,
 		       GError **error)
 {
 	const struct memory_region *ram = &machine->memory.regions[0];
+	const uint64_t address = align_down(ram->base + MIN(ram->size, GIB), TREE_SIZE) - TREE_SIZE;
 
-	*tree = (struct device_tree){
-		.ram = ram,
-		.repeatable = machine->config.repeatable,
-		.address = align_down(ram->base + MIN(ram->size, GIB), TREE_SIZE) - TREE_SIZE
-	};
-	if (tree->address < kernel->end)
+	if (address < kernel->end)
 		return fail(error,
 			    "the kernel %s leaves no room for the device tree; raise --memory",
 			    files->kernel->name);
+	device_tree_begin_at(tree, machine, address);
 	if (files->initrd) {
 		if (!image_load_initrd(files->initrd, &machine->memory, kernel->end, tree->address,
 				       &tree->initrd_start, error))
 			return false;
 		tree->initrd_end = tree->initrd_start + files->initrd->size;
 	}
-	tree->fdt = guest_memory_at(&machine->memory, tree->address, TREE_SIZE);
-	fdt_create(tree->fdt, TREE_SIZE);
-	fdt_finish_reservemap(tree->fdt);
-	fdt_begin_node(tree->fdt, "");
-	device_tree_cells(tree, "#address-cells", 2);
-	device_tree_cells(tree, "#size-cells", 2);
 	return true;
 }
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The part of a device tree that is the same on every board. The tree and the initrd go at the top
- * of the first gibibyte of RAM. Addresses and sizes take two cells.
+ * The part of a device tree that is the same on every board. A kernel's tree and initrd go at the
+ * top of the first gibibyte of RAM. Addresses and sizes take two cells.
  */
 #ifndef VMM_BOOT_DEVICE_TREE_H
 #define VMM_BOOT_DEVICE_TREE_H
@@ -16,7 +16,10 @@ struct device_tree {
 	bool repeatable;
 };
 
-/* Loads the initrd and opens the root node. The board then adds its properties and nodes. */
+/* Opens the root node, with 64K of RAM from this address. The board then adds what it has. */
+void device_tree_begin_at(struct device_tree *tree, const struct machine *machine,
+			  uint64_t address);
+/* The same for a kernel, with the initrd loaded. */
 bool device_tree_begin(struct device_tree *tree, const struct machine *machine,
 		       const struct boot_files *files, const struct loaded_kernel *kernel,
 		       GError **error);

@@ -180,6 +180,11 @@ static bool unpack_lzma(struct image *image, const char *kind, GError **error)
 	return true;
 }
 
+bool image_unpack_lzma(struct image *image)
+{
+	return image->size && unpack(image, force_lzma, "firmware", NULL);
+}
+
 struct image *image_read_unpacked(const char *path, const char *option, GError **error)
 {
 	struct image *image = read_file(path, option, KERNEL_MAX_SIZE, error);

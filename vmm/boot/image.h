@@ -16,6 +16,8 @@ struct image *image_read_kernel(const char *path, GError **error);
 /* The same as a kernel, for the file that another option names. */
 struct image *image_read_unpacked(const char *path, const char *option, GError **error);
 struct image *image_read_initrd(const char *path, GError **error);
+/* False, with the image as it was, unless it is an LZMA stream. */
+bool image_unpack_lzma(struct image *image);
 struct image *image_new(const char *name, const void *data, uint64_t size);
 void image_free(struct image *image);
 

@@ -6,9 +6,12 @@
 #include "devices/pci.h"
 #include "vmm/attach.h"
 
+#define PCI_SPACE_IO	 0x01000000
+#define PCI_IO_SIZE	 0x10000
 #define PCI_SPACE_MEMORY 0x02000000
 #define PCI_SLOT_SHIFT	 11
 #define PCI_INTA	 1
+#define PCI_RANGE_CELLS	 7
 #define PCI_PIN_CELLS	 4
 
 /* Linux's Documentation/arch/arm64/booting.rst; RISC-V's header has these fields in their places.
@@ -51,7 +54,22 @@ bool virt_create(const struct virt_board *virt, struct machine *machine, struct 
 	return attachments_plug(machine, pci, error);
 }
 
-static void describe_pci(const struct virt_board *virt, const struct device_tree *tree)
+/* No device has ports, but UEFI takes no host bridge without them. They follow the window. */
+static void describe_pci_ranges(const struct virt_board *virt, const struct device_tree *tree,
+				bool has_ports)
+{
+	const uint32_t window = virt->pci_window, size = virt->pci_window_size;
+	const uint32_t ranges[][PCI_RANGE_CELLS] = {
+		{ PCI_SPACE_MEMORY, 0, window, 0, window, 0, size },
+		{ PCI_SPACE_IO, 0, 0, 0, window + size, 0, PCI_IO_SIZE },
+	};
+
+	device_tree_add_cells(tree, "ranges", (const uint32_t *)ranges,
+			      has_ports ? 2 * PCI_RANGE_CELLS : PCI_RANGE_CELLS);
+}
+
+static void describe_pci(const struct virt_board *virt, const struct device_tree *tree,
+			 bool has_ports)
 {
 	uint32_t routes[VIRT_PCI_LINES * (PCI_PIN_CELLS + VIRT_MAX_IRQ_CELLS)] = { 0 };
 	uint32_t length = 0;
@@ -69,13 +87,20 @@ static void describe_pci(const struct virt_board *virt, const struct device_tree
 	device_tree_cells(tree, "#size-cells", 2);
 	device_tree_cells(tree, "#interrupt-cells", 1);
 	device_tree_cells(tree, "bus-range", 0, 0);
-	device_tree_cells(tree, "ranges", PCI_SPACE_MEMORY, 0, virt->pci_window, 0,
-			  virt->pci_window, 0, virt->pci_window_size);
+	describe_pci_ranges(virt, tree, has_ports);
 	device_tree_cells(tree, "interrupt-map-mask", (VIRT_PCI_LINES - 1) << PCI_SLOT_SHIFT, 0, 0,
 			  7);
 	device_tree_add_cells(tree, "interrupt-map", routes, length);
 	fdt_property(tree->fdt, "dma-coherent", NULL, 0);
 	fdt_end_node(tree->fdt);
+}
+
+static void describe(const struct virt_board *virt, const struct device_tree *tree,
+		     const struct machine *machine)
+{
+	device_tree_strings(tree, "model", "pmuvm");
+	virt->describe(tree, machine);
+	describe_pci(virt, tree, machine->config.firmware);
 }
 
 static bool load_kernel(const struct virt_board *virt, const struct guest_memory *memory,
@@ -108,9 +133,19 @@ bool virt_load(const struct virt_board *virt, struct machine *machine,
 						linux_command_line(files, virt->linux_console) :
 						g_strdup(files->command_line);
 
-	device_tree_strings(&tree, "model", "pmuvm");
-	virt->describe(&tree, machine);
-	describe_pci(virt, &tree);
+	describe(virt, &tree, machine);
 	data->entry = (struct virt_entry){ loaded.entry, tree.address };
 	return device_tree_finish(&tree, command_line, virt->console_path, error);
+}
+
+bool virt_prepare_firmware(const struct virt_board *virt, struct machine *machine, uint64_t entry,
+			   GError **error)
+{
+	struct virt_board_data *data = machine->board_data;
+	struct device_tree tree;
+
+	device_tree_begin_at(&tree, machine, machine->memory.regions[0].base);
+	describe(virt, &tree, machine);
+	data->entry = (struct virt_entry){ entry, tree.address };
+	return device_tree_finish(&tree, NULL, virt->console_path, error);
 }

@@ -51,5 +51,8 @@ bool virt_create(const struct virt_board *virt, struct machine *machine, struct 
 		 GError **error);
 bool virt_load(const struct virt_board *virt, struct machine *machine,
 	       const struct boot_files *files, GError **error);
+/* In place of virt_load(): firmware starts at `entry`, and finds its tree at the start of RAM. */
+bool virt_prepare_firmware(const struct virt_board *virt, struct machine *machine, uint64_t entry,
+			   GError **error);
 
 #endif

@@ -8,7 +8,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "vmm/dirty_log.h"
+
 #define DEFAULT_DEVICE "/dev/kvm"
+#define NS_PER_US      1000
 
 bool kvm_call_named(int fd, unsigned long request, unsigned long argument, const char *name,
 		    GError **error)
@@ -61,12 +64,13 @@ static bool open_vm(struct kvm_vm *vm, GError **error)
 	return true;
 }
 
-static bool map_memory(const struct kvm_vm *vm, GError **error)
+static bool map_memory(const struct kvm_vm *vm, uint32_t flags, GError **error)
 {
 	for (uint32_t i = 0; i < GUEST_MEMORY_MAX_REGIONS; i++) {
 		const struct memory_region *region = &vm->machine->memory.regions[i];
 		const struct kvm_userspace_memory_region slot = {
 			.slot = i,
+			.flags = flags,
 			.guest_phys_addr = region->base,
 			.memory_size = region->size,
 			.userspace_addr = (uintptr_t)region->host,
@@ -76,6 +80,56 @@ static bool map_memory(const struct kvm_vm *vm, GError **error)
 			return false;
 	}
 	return true;
+}
+
+static bool track_writes(struct machine *machine, bool on, GError **error)
+{
+	return map_memory(machine->engine_data, on ? KVM_MEM_LOG_DIRTY_PAGES : 0, error);
+}
+
+static bool collect_writes(struct machine *machine, GError **error)
+{
+	const struct kvm_vm *vm = machine->engine_data;
+	const struct guest_memory *memory = &machine->memory;
+	g_autofree uint64_t *pages = g_new0(uint64_t, dirty_log_words(memory));
+
+	for (uint32_t i = 0; i < GUEST_MEMORY_MAX_REGIONS && memory->regions[i].size; i++) {
+		const struct memory_region *region = &memory->regions[i];
+		const struct kvm_dirty_log log = { .slot = i, .dirty_bitmap = pages };
+
+		if (!kvm_call(vm->fd, KVM_GET_DIRTY_LOG, &log, error))
+			return false;
+		for (uint64_t page = 0; page < region->size >> GUEST_PAGE_SHIFT; page++)
+			if (pages[page / PAGES_PER_WORD] >> page % PAGES_PER_WORD & 1)
+				dirty_log_mark(memory, region->host + page * GUEST_PAGE_SIZE, 1);
+	}
+	return true;
+}
+
+/* A slot of size 0 is deleted. */
+static bool rom_remapped(struct machine *machine, enum guest_rom rom, GError **error)
+{
+	const struct kvm_vm *vm = machine->engine_data;
+	const struct memory_region *region = &machine->memory.roms[rom];
+	const struct kvm_userspace_memory_region slot = {
+		.slot = GUEST_MEMORY_MAX_REGIONS + rom,
+		.flags = KVM_MEM_READONLY,
+		.guest_phys_addr = region->base,
+		.memory_size = machine->memory.rom_is_mapped[rom] ? region->size : 0,
+		.userspace_addr = (uintptr_t)region->host,
+	};
+
+	return kvm_call(vm->fd, KVM_SET_USER_MEMORY_REGION, &slot, error);
+}
+
+static uint64_t date(const struct machine *machine)
+{
+	return (uint64_t)g_get_real_time() * NS_PER_US;
+}
+
+static uint64_t now(const struct machine *machine)
+{
+	return (uint64_t)g_get_monotonic_time() * NS_PER_US;
 }
 
 static bool create_cpu(struct kvm_vm *vm, struct vcpu *vcpu, GError **error)
@@ -106,7 +160,7 @@ static bool create(struct machine *machine, GError **error)
 	*vm = (struct kvm_vm){ .machine = machine, .system_fd = -1, .fd = -1 };
 	machine->engine_data = vm;
 	kvm_install_kick_handler();
-	if (!open_vm(vm, error) || !map_memory(vm, error) ||
+	if (!open_vm(vm, error) || !map_memory(vm, 0, error) ||
 	    !machine->config.board->kvm->create_vm(vm, error))
 		return false;
 	/* The clock source would count KVM's polling for an interrupt as the guest's cycles. */
@@ -190,7 +244,12 @@ const struct engine kvm_engine = {
 	.run = kvm_cpu_run,
 	.kick = kvm_cpu_kick,
 	.set_irq = set_irq,
+	.track_writes = track_writes,
+	.collect_writes = collect_writes,
 	.assign_ioeventfd = assign_ioeventfd,
+	.rom_remapped = rom_remapped,
+	.date = date,
+	.now = now,
 	.view_ops = view_ops,
 	.destroy = destroy,
 };

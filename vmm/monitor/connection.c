@@ -4,12 +4,10 @@
 #include <fcntl.h>
 #include <glib-unix.h>
 #include <string.h>
-#include <sys/socket.h>
-#include <sys/stat.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include "vmm/monitor/internal.h"
+#include "vmm/unix_socket.h"
 
 #define MAX_CLIENTS	  16
 #define MAX_MESSAGE	  MIB
@@ -113,32 +111,12 @@ static gboolean on_stall(gpointer opaque)
 	return G_SOURCE_REMOVE;
 }
 
-static ssize_t receive(struct qmp_client *client, uint8_t *data, size_t size)
-{
-	_Alignas(struct cmsghdr) uint8_t control[CMSG_SPACE(sizeof(int))];
-	/* The length without padding has room for one descriptor, and the kernel closes others. */
-	struct msghdr header = { .msg_iov = &(struct iovec){ data, size },
-				 .msg_iovlen = 1,
-				 .msg_control = control,
-				 .msg_controllen = CMSG_LEN(sizeof(int)) };
-	const ssize_t received = recvmsg(client->fd, &header, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
-	const struct cmsghdr *rights = received > 0 ? CMSG_FIRSTHDR(&header) : NULL;
-	struct monitor *monitor = client->monitor;
-
-	if (rights && rights->cmsg_type == SCM_RIGHTS &&
-	    rights->cmsg_len == CMSG_LEN(sizeof(int))) {
-		if (monitor->received_fd >= 0)
-			close(monitor->received_fd);
-		memcpy(&monitor->received_fd, CMSG_DATA(rights), sizeof(int));
-	}
-	return received;
-}
-
 static gboolean on_input(gint fd, GIOCondition condition, gpointer opaque)
 {
 	struct qmp_client *client = opaque;
 	uint8_t data[16 * KIB];
-	const ssize_t size = receive(client, data, sizeof(data));
+	const ssize_t size =
+		unix_socket_receive(fd, data, sizeof(data), &client->monitor->received_fd);
 
 	if (size == 0 || (size < 0 && errno != EAGAIN && errno != EINTR)) {
 		abandon_message(client, "the connection ended inside a message");
@@ -200,42 +178,13 @@ void monitor_adopt_listener(struct monitor *monitor, int fd)
 	monitor->accepter = g_unix_fd_add(fd, G_IO_IN, on_connection, monitor);
 }
 
-/* A socket that a dead process left is replaced; a live one, or any other file, is not. */
-static void remove_if_stale(const struct sockaddr_un *address)
-{
-	const int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-	struct stat status;
-
-	if (lstat(address->sun_path, &status) == 0 && S_ISSOCK(status.st_mode) &&
-	    connect(probe, (const struct sockaddr *)address, sizeof(*address)) != 0 &&
-	    errno == ECONNREFUSED)
-		unlink(address->sun_path);
-	close(probe);
-}
-
 bool monitor_listen(struct monitor *monitor, const char *path, GError **error)
 {
-	struct sockaddr_un address = { .sun_family = AF_UNIX };
-
-	if (!*path ||
-	    g_strlcpy(address.sun_path, path, sizeof(address.sun_path)) >= sizeof(address.sun_path))
-		return fail_usage(error,
-				  "the socket's path '%s' must have 1 to %zu bytes; choose another",
-				  path, sizeof(address.sun_path) - 1);
-	remove_if_stale(&address);
-
-	const int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	const int fd = unix_socket_listen(path, error);
 
 	if (fd < 0)
-		return fail(error, "cannot make a socket: %s", g_strerror(errno));
+		return false;
 	monitor_adopt_listener(monitor, fd);
-	/* Whoever connects owns the VM, so the file is for this user alone. */
-	if (fchmod(fd, S_IRUSR | S_IWUSR) != 0 ||
-	    bind(fd, (const struct sockaddr *)&address, sizeof(address)) != 0 ||
-	    listen(fd, MAX_CLIENTS) != 0)
-		return fail(error,
-			    "cannot listen on %s (%s); choose a free name in a writable folder",
-			    path, g_strerror(errno));
 	monitor->path = g_strdup(path);
 	return true;
 }

@@ -1,69 +1,70 @@
 /* SPDX-License-Identifier: MIT */
-/* The QMP commands and events that start, stop, reset and save a machine. */
-#include <fcntl.h>
-#include <glib-unix.h>
-#include <string.h>
-#include <unistd.h>
-
-#include "vmm/files.h"
+/* The QMP commands and events that start, stop and reset a machine. */
+#include "vmm/attach.h"
 #include "vmm/monitor/internal.h"
-#include "vmm/snapshot.h"
-#include "vmm/snapshot_file.h"
 
-struct control {
-	const char *migration; /* the last one's status, or NULL */
-	bool migrating;	       /* other clients are served while it waits for a pipe */
-	bool has_run;
-	bool saved; /* and not run since */
-};
-
-static const char *status_of(const struct machine *machine, const struct control *control)
+static const char *status_of(const struct monitor *monitor)
 {
+	const struct machine *machine = monitor->machine;
+
 	if (machine_should_run(machine))
 		return "running";
 	if (machine->awaits_snapshot)
 		return "inmigrate";
 	if (machine->powered_off)
 		return "shutdown";
-	return control->saved ? "postmigrate" : control->has_run ? "paused" : "prelaunch";
-}
-
-static bool check_not_migrating(const struct qmp_call *call, GError **error)
-{
-	return !((const struct control *)call->opaque)->migrating ||
-	       fail(error,
-		    "a snapshot is still on its way through a pipe; wait for it, or send quit");
+	if (monitor->migration.live && migration_holds_guest(monitor->migration.live))
+		return "finish-migrate";
+	return monitor->has_left ? "postmigrate" : monitor->has_run ? "paused" : "prelaunch";
 }
 
 static json_t *query_status(const struct qmp_call *call, GError **error)
 {
 	return json_pack("{sb sb ss}", "running", machine_should_run(call->machine), "singlestep",
-			 false, "status", status_of(call->machine, call->opaque));
+			 false, "status", status_of(call->monitor));
+}
+
+bool qmp_stop_guest(struct monitor *monitor)
+{
+	const bool was_running = machine_pause(monitor->machine);
+
+	if (was_running)
+		monitor_emit(monitor, "STOP", NULL);
+	return was_running;
+}
+
+bool qmp_start_guest(struct monitor *monitor, GError **error)
+{
+	if (machine_should_run(monitor->machine))
+		return true;
+	if (!attachments_acquire_disks(monitor->machine, error))
+		return false;
+	if (monitor->migration.status)
+		attachments_announce(monitor->machine);
+	monitor->has_run = true;
+	monitor->has_left = false;
+	monitor_emit(monitor, "RESUME", NULL);
+	machine_resume(monitor->machine);
+	return true;
 }
 
 static json_t *stop(const struct qmp_call *call, GError **error)
 {
-	if (machine_pause(call->machine))
-		monitor_emit(call->monitor, "STOP", NULL);
+	/* As in QEMU, a guest that is yet to come then stays paused. */
+	call->machine->config.starts_paused |= call->machine->awaits_snapshot;
+	qmp_stop_guest(call->monitor);
 	return NULL;
 }
 
 static json_t *cont(const struct qmp_call *call, GError **error)
 {
-	struct control *control = call->opaque;
-
-	if (!check_not_migrating(call, error))
+	if (!qmp_check_guest_is_free(call->monitor, error))
 		return NULL;
-	if (call->machine->powered_off || call->machine->awaits_snapshot) {
-		(void)fail(error, "the VM's status is %s; send %s first",
-			   status_of(call->machine, control),
+	if (call->machine->powered_off || call->machine->awaits_snapshot)
+		(void)fail(error, "the VM's status is %s; send %s first", status_of(call->monitor),
 			   call->machine->powered_off ? "system_reset" : "migrate-incoming");
-	} else if (!machine_should_run(call->machine)) {
-		control->has_run = true;
-		control->saved = false;
-		monitor_emit(call->monitor, "RESUME", NULL);
-		machine_resume(call->machine);
-	}
+	else
+		qmp_start_guest(call->monitor, error);
 	return NULL;
 }
 
@@ -76,8 +77,12 @@ static json_t *system_reset(const struct qmp_call *call, GError **error)
 {
 	struct machine *machine = call->machine;
 
-	if (!check_not_migrating(call, error))
+	if (!qmp_check_guest_is_free(call->monitor, error))
 		return NULL;
+	if (machine->awaits_snapshot) {
+		(void)fail(error, "this VM has no guest to reset yet; wait until one has come");
+		return NULL;
+	}
 	if (!machine->boot_files) {
 		(void)fail(error,
 			   "there is no kernel to boot again; give --kernel beside --restore");
@@ -111,99 +116,6 @@ static json_t *quit(const struct qmp_call *call, GError **error)
 	return NULL;
 }
 
-static void set_migration(const struct qmp_call *call, const char *status)
-{
-	struct control *control = call->opaque;
-
-	control->migrating = false;
-	control->migration = status;
-	monitor_emit(call->monitor, "MIGRATION", json_pack("{ss}", "status", status));
-}
-
-/* libvirt hands a snapshot to a new process as an inherited descriptor, and gives its number. */
-static int take_fd(const struct qmp_call *call, const char *name)
-{
-	guint64 number;
-
-	if (call->machine->awaits_snapshot &&
-	    g_ascii_string_to_unsigned(name, 10, STDERR_FILENO + 1, INT_MAX, &number, NULL))
-		return (int)number;
-	return monitor_take_fd(call->monitor, name);
-}
-
-/* Gives the path of file:PATH, or else the descriptor of fd:NAME. */
-static bool parse_uri(const struct qmp_call *call, const char **path, int *fd, GError **error)
-{
-	const char *uri;
-
-	if (!check_not_migrating(call, error) || !qmp_unpack(call, error, "{ss}", "uri", &uri))
-		return false;
-	*path = g_str_has_prefix(uri, "file:") ? uri + strlen("file:") : NULL;
-	*fd = g_str_has_prefix(uri, "fd:") ? take_fd(call, uri + strlen("fd:")) : -1;
-	if (*fd >= 0)
-		g_unix_set_fd_nonblocking(*fd, TRUE, NULL);
-	return *path || *fd >= 0 ||
-	       fail(error, "'%s' is neither file:PATH nor the fd:NAME of a descriptor from getfd",
-		    uri);
-}
-
-/* As in QEMU, the VM stays paused after a save, and goes on after one that failed. */
-static json_t *migrate(const struct qmp_call *call, GError **error)
-{
-	struct control *control = call->opaque;
-	const bool was_running = machine_should_run(call->machine);
-	const char *path;
-	int fd;
-
-	if (!parse_uri(call, &path, &fd, error))
-		return NULL;
-	stop(call, NULL);
-	control->migrating = true;
-	control->saved = path ? snapshot_save_file(call->machine, path, error) :
-				files_check_descriptor(fd, "the snapshot", error) &&
-					 snapshot_save(call->machine, fd, error);
-	if (fd >= 0)
-		close(fd);
-	set_migration(call, control->saved ? "completed" : "failed");
-	return !control->saved && was_running && call->machine->state != RUN_STATE_STOPPED ?
-		       cont(call, NULL) :
-		       NULL;
-}
-
-static json_t *migrate_incoming(const struct qmp_call *call, GError **error)
-{
-	const char *path;
-	int fd;
-
-	if (!call->machine->awaits_snapshot) {
-		(void)fail(error, "this VM is not waiting for a snapshot; use --restore");
-		return NULL;
-	}
-	if (!parse_uri(call, &path, &fd, error))
-		return NULL;
-	((struct control *)call->opaque)->migrating = true;
-
-	struct snapshot_reader *reader = snapshot_open_incoming(
-		call->machine, path ? open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : fd,
-		path ?: "stream", error);
-	const bool loaded = reader && snapshot_load(reader, call->machine, error);
-
-	g_clear_pointer(&reader, snapshot_close);
-	call->machine->awaits_snapshot = !loaded;
-	((struct control *)call->opaque)->has_run = true;
-	set_migration(call, loaded ? "completed" : "failed");
-	if (!loaded && call->machine->state != RUN_STATE_STOPPED)
-		machine_fail(call->machine, g_error_copy(*error));
-	return NULL;
-}
-
-static json_t *query_migrate(const struct qmp_call *call, GError **error)
-{
-	const struct control *control = call->opaque;
-
-	return json_pack("{ss*}", "status", control->migrating ? "active" : control->migration);
-}
-
 static void announce_stop(void *opaque, enum stop_reason reason)
 {
 	static const char *const reasons[] = {
@@ -229,17 +141,12 @@ void qmp_add_control_commands(struct monitor *monitor)
 		{ "system_reset", system_reset },
 		{ "system_powerdown", system_powerdown },
 		{ "quit", quit },
-		{ "migrate", migrate },
-		{ "migrate-incoming", migrate_incoming },
-		{ "query-migrate", query_migrate },
 		{ 0 },
 	};
-	struct control *control = g_new0(struct control, 1);
 
-	monitor->control = control;
-	monitor_add_machine_commands(monitor, commands, control);
+	monitor_add_machine_commands(monitor, commands, NULL);
 	if (!monitor->machine)
 		return;
-	control->has_run = !monitor->machine->config.starts_paused;
+	monitor->has_run = !monitor->machine->config.starts_paused;
 	monitor->machine->observer = (struct machine_observer){ announce_stop, monitor };
 }

@@ -208,14 +208,21 @@ struct monitor *monitor_new(struct machine *machine)
 	};
 	monitor_add_commands(monitor, basic_commands, NULL);
 	qmp_add_control_commands(monitor);
+	qmp_add_migration_settings(monitor);
+	monitor_add_machine_commands(monitor, qmp_migrate_commands, NULL);
 	monitor_add_machine_commands(monitor, qmp_stats_commands, NULL);
+	monitor_add_machine_commands(monitor, qmp_block_commands, NULL);
+	monitor_add_machine_commands(monitor, qmp_balloon_commands, NULL);
+	qmp_observe_balloon(monitor, true);
 	return monitor;
 }
 
 void monitor_free(struct monitor *monitor)
 {
+	qmp_end_migration(monitor);
 	if (monitor->machine)
 		monitor->machine->observer = (struct machine_observer){ 0 };
+	qmp_observe_balloon(monitor, false);
 	g_clear_handle_id(&monitor->accepter, g_source_remove);
 	if (monitor->path)
 		unlink(monitor->path);
@@ -226,7 +233,6 @@ void monitor_free(struct monitor *monitor)
 	g_ptr_array_unref(monitor->clients);
 	g_hash_table_unref(monitor->commands);
 	g_hash_table_unref(monitor->named_fds);
-	g_free(monitor->control);
 	g_free(monitor->path);
 	g_free(monitor);
 }

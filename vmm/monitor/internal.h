@@ -3,6 +3,7 @@
 #ifndef VMM_MONITOR_INTERNAL_H
 #define VMM_MONITOR_INTERNAL_H
 
+#include "vmm/migration/migration.h"
 #include "vmm/monitor/monitor.h"
 
 struct qmp_client {
@@ -17,6 +18,22 @@ struct qmp_client {
 	bool in_string, escaped, discarding;
 };
 
+enum {
+	CAPABILITY_RETURN_PATH
+};
+
+struct qmp_migration {
+	const char *status; /* the last one's, or NULL */
+	char *problem;	    /* why that failed, if it was live */
+	bool streaming;	    /* other clients are served while a snapshot waits for a pipe */
+	struct migration *live;
+	bool sends;
+	int64_t began_at, ended_at;
+	struct migration_limits limits;
+	uint32_t capabilities;
+	struct broker *broker; /* or NULL */
+};
+
 struct monitor {
 	struct machine *machine;
 	int listener;
@@ -26,7 +43,9 @@ struct monitor {
 	GHashTable *commands;
 	int received_fd; /* the last that came with a message, or -1 */
 	GHashTable *named_fds;
-	void *control;
+	bool has_run;
+	bool has_left; /* the guest was saved or sent, and has not run here since */
+	struct qmp_migration migration;
 };
 
 /* connection.c */
@@ -41,6 +60,19 @@ void qmp_dispatch(struct qmp_client *client, const uint8_t *text, size_t size);
 
 /* control.c and stats.c */
 void qmp_add_control_commands(struct monitor *monitor);
+/* Says whether the guest was running. */
+bool qmp_stop_guest(struct monitor *monitor);
+bool qmp_start_guest(struct monitor *monitor, GError **error);
 extern const struct qmp_command qmp_stats_commands[];
+
+/* block.c and balloon.c */
+extern const struct qmp_command qmp_block_commands[], qmp_balloon_commands[];
+void qmp_observe_balloon(struct monitor *monitor, bool observes);
+/* migrate.c and migrate_settings.c */
+extern const struct qmp_command qmp_migrate_commands[];
+void qmp_add_migration_settings(struct monitor *monitor);
+/* Fails while the guest's state is being written out, and so must not change. */
+bool qmp_check_guest_is_free(const struct monitor *monitor, GError **error);
+void qmp_end_migration(struct monitor *monitor);
 
 #endif

@@ -41,6 +41,12 @@ bool monitor_listen(struct monitor *monitor, const char *path, GError **error);
 void monitor_adopt_listener(struct monitor *monitor, int fd);
 void monitor_adopt_client(struct monitor *monitor, int fd);
 
+/* The broker makes the connections for tcp: and unix:, and must outlive the monitor. */
+struct broker;
+void monitor_use_broker(struct monitor *monitor, struct broker *broker);
+/* As the command migrate-incoming. */
+bool monitor_migrate_incoming(struct monitor *monitor, const char *uri, GError **error);
+
 /* Takes the data, which may be NULL. */
 void monitor_emit(struct monitor *monitor, const char *event, json_t *data);
 
@@ -50,6 +56,9 @@ bool qmp_unpack(const struct qmp_call *call, GError **error, const char *format,
 int monitor_take_fd(struct monitor *monitor, const char *name);
 /* query-cpus-fast, for a table that overrides it. */
 json_t *qmp_query_cpus(const struct qmp_call *call, GError **error);
+/* What QEMU has as a balloon's property guest-stats. */
+struct virtio_device;
+json_t *qmp_balloon_statistics(struct virtio_device *balloon);
 /* query-commands: an object with the "name" of each. */
 json_t *qmp_query_commands(const struct qmp_call *call, GError **error);
 

@@ -92,8 +92,9 @@ static void describe_stats(struct vcpu *vcpu, void *list)
 	const char *name;
 	json_t *value;
 
-	json_object_foreach(totals, name, value) json_array_append_new(
-		stats, json_pack("{ss+ sO}", "name", "pmu_", name, "value", value));
+	json_object_foreach(totals, name, value)
+		json_array_append_new(stats,
+				      json_pack("{ss+ sO}", "name", "pmu_", name, "value", value));
 	json_array_append_new(list, json_pack("{ss so so}", "provider", "kvm", "qom-path",
 					      qom_path(vcpu), "stats", stats));
 }

@@ -31,13 +31,52 @@ static uint64_t predict(struct predictor *predictor, struct logged_branch *entry
 	return misses;
 }
 
+/* The model has seen these branches, in this order. Each entry's `left` comes to tell its time. */
+static void take_outcomes(struct soft *soft, struct logged_branch *entry,
+			  const struct logged_branch *end)
+{
+	struct timing_core *core = soft->model;
+
+	for (; entry < end && core->outcome_tail != core->outcome_head; entry++) {
+		const uint64_t outcome = core->outcomes[core->outcome_tail++ % OUTCOMES];
+
+		entry->missed = outcome & 1;
+		entry->left = soft->granted - (int32_t)(outcome / 2 / ISSUE_WIDTH -
+							core->collected[VPMU_EVENT_CYCLES]);
+	}
+}
+
 /* A branch that can change the privilege is always flushed at once, so it is the latest. */
 static void record(struct soft *soft, struct vpmu_branch *branch, uint64_t time)
 {
-	branch->cycles = time - soft->last_branch_at;
+	branch->cycles = time - soft->cpu->last_branch_at;
 	branch->to_mode = branch->kind == VPMU_BRANCH_OTHER ? soft->isa->mode(soft) : soft->mode;
-	soft->last_branch_at = time;
+	soft->cpu->last_branch_at = time;
 	vpmu_source_branch(soft->cpu->vcpu->source, branch);
+}
+
+size_t soft_branch_window(const struct soft *soft)
+{
+	if (soft->traces_calls || (soft->model && soft->records_branches))
+		return SIZE_MAX;
+	return soft->records_branches ? vpmu_source_branch_window(soft->cpu->vcpu->source) : 0;
+}
+
+void soft_skip_branch_log(struct soft *soft)
+{
+	const struct logged_branch *end = soft->branch_log + soft->logged_branches;
+
+	if (soft->traces_calls)
+		soft_trace_branches(soft);
+	if (soft->model && soft->records_branches)
+		take_outcomes(soft, soft->branch_log, end);
+	else if (soft_predicts_branches(soft))
+		soft->pending[VPMU_EVENT_BRANCH_MISSES] +=
+			predict(&soft->cpu->predictor, soft->branch_log, end);
+	if (soft->selected & VPMU_EVENT_BIT(VPMU_EVENT_TAKEN_BRANCHES))
+		for (uint32_t i = 0; i < soft->logged_branches; i++)
+			soft->pending[VPMU_EVENT_TAKEN_BRANCHES] += was_taken(&soft->branch_log[i]);
+	soft->logged_branches = 0;
 }
 
 void soft_read_branch_log(struct soft *soft)
@@ -45,13 +84,7 @@ void soft_read_branch_log(struct soft *soft)
 	const struct logged_branch *end = soft->branch_log + soft->logged_branches;
 	const struct logged_branch *entry = end;
 
-	if (soft->records_branches || soft->selected & VPMU_EVENT_BIT(VPMU_EVENT_BRANCH_MISSES))
-		soft->pending[VPMU_EVENT_BRANCH_MISSES] +=
-			predict(&soft->cpu->predictor, soft->branch_log, end);
-	if (soft->selected & VPMU_EVENT_BIT(VPMU_EVENT_TAKEN_BRANCHES))
-		for (uint32_t i = 0; i < soft->logged_branches; i++)
-			soft->pending[VPMU_EVENT_TAKEN_BRANCHES] += was_taken(&soft->branch_log[i]);
-	soft->logged_branches = 0;
+	soft_skip_branch_log(soft);
 	if (!soft->records_branches)
 		return;
 	for (size_t wanted = vpmu_source_branch_window(soft->cpu->vcpu->source);
@@ -64,7 +97,7 @@ void soft_read_branch_log(struct soft *soft)
 						      .to = entry->to,
 						      .kind = entry->kind,
 						      .mispredicted = entry->missed },
-			       soft->clock + (uint64_t)(soft->granted - entry->left));
+			       soft->cpu->own_time + (uint64_t)(soft->granted - entry->left));
 }
 
 void soft_count_exception(struct soft *soft, uint64_t from, uint64_t to)
@@ -76,5 +109,5 @@ void soft_count_exception(struct soft *soft, uint64_t from, uint64_t to)
 					      .to = to,
 					      .kind = VPMU_BRANCH_OTHER,
 					      .interrupt = true },
-		       soft_now(soft));
+		       soft->cpu->own_time + (uint64_t)(soft->granted - soft->left));
 }

@@ -5,8 +5,6 @@
  */
 #include "vmm/soft/soft.h"
 
-#define NS_PER_US 1000
-
 /* The same in every run, since a guest seeds its random numbers from it: 2026-01-01. */
 #define REPEATABLE_DATE (UINT64_C(1767225600) * SOFT_CLOCK_HZ)
 
@@ -17,11 +15,10 @@
 #define CATCH_UP_US 100000
 /* A guest in step that is this far ahead waits for the host. */
 #define MAX_LEAD_US 50000
-/* A longer step is a pause, which the guest's watchdogs must not take for a hang. */
-#define PAUSE_NS SOFT_CLOCK_HZ
 /*
  * Early in its boot x86 Linux keeps time by counting ticks, and would lose for good whatever the
- * clock skips. So the clock is not moved up until the guest first runs in user mode, or this long.
+ * clock skips. So the clock is not moved up until the guest first runs in user mode, or this long
+ * after firmware last waited.
  */
 #define MAX_BOOT_NS (UINT64_C(5) * SOFT_CLOCK_HZ)
 
@@ -104,7 +101,7 @@ void soft_follow_host_clock(struct soft *soft)
 
 	const uint64_t host = host_clock(soft);
 
-	if (soft->mode == VPMU_MODE_USER || soft->clock > MAX_BOOT_NS)
+	if (soft->mode == VPMU_MODE_USER || soft->clock - soft->polling.last > MAX_BOOT_NS)
 		soft->is_booting = false;
 	if (host < soft->clock) {
 		sleep_until(soft,
@@ -113,9 +110,9 @@ void soft_follow_host_clock(struct soft *soft)
 	}
 	if (soft->is_booting)
 		return;
-	if (host - soft->clock > PAUSE_NS && soft->isa->tell_paused)
+	if (host - soft->clock > SOFT_PAUSE_NS && soft->isa->tell_paused)
 		soft->isa->tell_paused(soft);
-	soft->clock = host;
+	soft_skip_clock_to(soft, host);
 }
 
 /* The clock lands exactly on the timer unless input comes first, so waiting keeps runs alike. */
@@ -126,11 +123,11 @@ void soft_sleep_until(struct soft *soft, uint64_t timer)
 	if (!is_in_step(soft))
 		soft->host_at_zero = CLAMP(soft->host_at_zero, in_step - CATCH_UP_US, in_step);
 	if (sleep_until(soft, soft->host_at_zero + (int64_t)(timer / NS_PER_US))) {
-		soft->clock = timer;
+		soft_skip_clock_to(soft, timer);
 	} else {
 		const uint64_t reached = host_clock(soft);
 
-		soft->clock = CLAMP(reached, soft->clock, timer);
+		soft_skip_clock_to(soft, CLAMP(reached, soft->clock, timer));
 	}
 	soft_follow_host_clock(soft);
 }

@@ -39,6 +39,17 @@ struct soft_core {
 	void (*hurry)(struct soft *soft);
 	/* Something other than the vCPU's own stores has changed this RAM. */
 	void (*ram_written)(struct soft *soft, uint64_t address, uint64_t size);
+	/* A number that no other page, or other contents of this one, has had; or 0. May be NULL.
+	 */
+	uint64_t (*code_version)(const struct soft *soft, uint64_t physical);
+	/* As in struct engine. NULL if no board of this core has firmware. */
+	void (*rom_remapped)(struct soft *soft, enum guest_rom rom);
+	/* Takes back every right to write that the TLB holds, for the dirty log. */
+	void (*protect_ram)(struct soft *soft);
+	/* For threads.h. A core that lacks these three keeps its vCPUs on one thread. */
+	void (*protect_page)(struct soft *soft, const uint8_t *host);
+	void (*drop_code)(struct soft *soft, const uint8_t *host);
+	void (*flush_tlb)(struct soft *soft);
 	/* Also after a create that failed. */
 	void (*destroy)(struct soft *soft);
 };

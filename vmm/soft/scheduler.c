@@ -1,23 +1,37 @@
 /* SPDX-License-Identifier: MIT */
-/* Gives the vCPUs their turns, and passes on what devices have done meanwhile. */
+/* The engine's main loop: runs timers and vCPUs, and passes on what devices have done meanwhile. */
 #include "devices/entropy.h"
-#include "vmm/soft/soft.h"
+#include "vmm/dirty_log.h"
+#include "vmm/soft/threads.h"
 
-#define TURN_CYCLES 200000
-#define YIELD_TIME  1000
+/*
+ * A guest that reads a clock this often, and this closely together, is waiting on it. Each further
+ * read is delayed by a fraction of the wait so far, which bounds how late the wait ends.
+ */
+#define MIN_POLLS	    64
+#define MAX_POLL_GAP	    50000
+#define POLL_DELAY_FRACTION 64
+#define MAX_POLL_DELAY	    2000000
 
 /* Past this, the writes count as one that covers all of memory. */
 #define MAX_DMA_WRITES 65536
 
-void soft_kick(struct vcpu *vcpu)
+static void wake_first(struct soft *first)
 {
-	struct soft *soft = vcpu->machine->engine_data;
-	g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&soft->idle_lock);
+	g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&first->idle_lock);
 
-	g_cond_signal(&soft->idle_ended);
+	first->is_woken = true;
+	g_cond_signal(&first->idle_ended);
 }
 
-/* Any thread may drive a line, but only the engine's touches the interrupt controllers. */
+/* The first thread stops the others. */
+void soft_kick(struct vcpu *vcpu)
+{
+	wake_first(vcpu->machine->engine_data);
+}
+
+/* Any thread may drive a line, but only the engine's first passes it to the interrupt controllers.
+ */
 void soft_set_irq(struct machine *machine, uint32_t number, bool level)
 {
 	struct soft *soft = machine->engine_data;
@@ -30,10 +44,10 @@ void soft_set_irq(struct machine *machine, uint32_t number, bool level)
 		soft->irq_levels &= ~line;
 	}
 	soft->irq_changes |= line;
-	soft_kick(machine->vcpus);
+	wake_first(soft);
 }
 
-static void apply_irq_changes(struct soft *soft)
+void soft_apply_irq_changes(struct soft *soft)
 {
 	if (!soft->irq_changes)
 		return;
@@ -62,31 +76,55 @@ void soft_dma_written(struct machine *machine, uint64_t address, uint64_t size)
 	soft->has_dma_writes = true;
 }
 
-static void apply_dma_writes(struct soft *soft)
+static void take_dma_writes(struct soft *soft, struct soft *first)
 {
-	if (!soft->has_dma_writes)
-		return;
-
 	g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&soft->machine->device_lock);
+	const struct memory_region *regions = soft->machine->memory.regions;
 
 	for (uint32_t i = 0;
-	     soft->dma_writes->len == MAX_DMA_WRITES && i < GUEST_MEMORY_MAX_REGIONS; i++)
-		soft->isa->core->ram_written(soft, soft->machine->memory.regions[i].base,
-					     soft->machine->memory.regions[i].size);
-	for (guint i = 0; i < soft->dma_writes->len; i++) {
+	     first->dma_writes->len == MAX_DMA_WRITES && i < GUEST_MEMORY_MAX_REGIONS; i++)
+		soft_ram_written(soft, regions[i].base, regions[i].size);
+	for (guint i = 0; i < first->dma_writes->len; i++) {
 		const struct dma_write *write =
-			&g_array_index(soft->dma_writes, struct dma_write, i);
+			&g_array_index(first->dma_writes, struct dma_write, i);
 
-		soft->isa->core->ram_written(soft, write->address, write->size);
+		soft_ram_written(soft, write->address, write->size);
 	}
-	g_array_set_size(soft->dma_writes, 0);
-	soft->has_dma_writes = false;
+	g_array_set_size(first->dma_writes, 0);
+	first->has_dma_writes = soft->deferred->len;
+}
+
+/* No thread gets past this while any still has code that a device has overwritten. */
+void soft_apply_dma_writes(struct soft *soft)
+{
+	struct soft *first = soft->machine->engine_data;
+
+	if (!first->has_dma_writes)
+		return;
+	soft_end_polling(soft);
+	if (!soft->threads)
+		return take_dma_writes(soft, first);
+	soft_lock_serving(soft, &soft->threads->dma_lock);
+	take_dma_writes(soft, first);
+	soft_synchronize(soft);
+	g_mutex_unlock(&soft->threads->dma_lock);
+}
+
+/* The first thread runs the legacy timers and has the PIC, and another may just have set them. */
+static void after_bus_access(const struct soft *soft, const struct bus *bus)
+{
+	if (soft->thread && soft->machine->config.firmware && bus == &soft->machine->ports)
+		soft_wake(soft->machine->engine_data);
 }
 
 uint64_t soft_bus_read(struct soft *soft, const struct bus *bus, uint64_t address, uint32_t size)
 {
 	soft_request_leave(soft);
-	return machine_bus_read(soft->machine, bus, address, size);
+
+	const uint64_t value = machine_bus_read(soft->machine, bus, address, size);
+
+	after_bus_access(soft, bus);
+	return value;
 }
 
 void soft_bus_write(struct soft *soft, const struct bus *bus, uint64_t address, uint32_t size,
@@ -94,6 +132,7 @@ void soft_bus_write(struct soft *soft, const struct bus *bus, uint64_t address, 
 {
 	soft_request_leave(soft);
 	machine_bus_write(soft->machine, bus, address, size, value);
+	after_bus_access(soft, bus);
 }
 
 bool soft_write_physical(struct soft *soft, uint64_t address, const void *data, size_t size)
@@ -102,15 +141,29 @@ bool soft_write_physical(struct soft *soft, uint64_t address, const void *data, 
 
 	if (!host)
 		return false;
-	soft->isa->core->ram_written(soft, address, size);
+	soft_ram_written(soft, address, size);
 	memcpy(host, data, size);
+	dirty_log_mark(&soft->machine->memory, host, size);
 	return true;
 }
 
-void soft_yield(struct soft *soft)
+void soft_clock_polled(struct soft *soft)
 {
-	soft->clock += YIELD_TIME;
-	soft->turn_ends = 0;
+	struct polling *polling = &soft->polling;
+	const uint64_t now = soft_now(soft);
+
+	if (soft->is_parallel)
+		return;
+	if (!polling->reads || now - polling->last > MAX_POLL_GAP)
+		*polling = (struct polling){ .first = now };
+	polling->last = now;
+	if (polling->reads < MIN_POLLS) {
+		polling->reads++;
+		return;
+	}
+	polling->delay =
+		(uint32_t)MIN((now - polling->first) / POLL_DELAY_FRACTION, MAX_POLL_DELAY);
+	soft_request_leave(soft);
 }
 
 uint64_t soft_random(struct soft *soft)
@@ -127,11 +180,14 @@ uint64_t soft_random(struct soft *soft)
 	return value ^ value >> 31;
 }
 
-static uint64_t run_timers(struct soft *soft)
+uint64_t soft_run_timers(struct soft *soft)
 {
 	uint64_t next = SOFT_NEVER;
 
 	for (uint32_t i = 0; i < soft->machine->config.cpus; i++) {
+		if (soft->cpus[i].soft != soft)
+			continue;
+
 		const uint64_t due = soft->isa->run_timers(&soft->cpus[i], soft->clock);
 		const uint64_t pmi = soft_run_skid_timer(&soft->cpus[i], soft->clock);
 
@@ -140,37 +196,35 @@ static uint64_t run_timers(struct soft *soft)
 	return next;
 }
 
-static bool can_run(const struct soft *soft, const struct soft_cpu *cpu)
+/* Another vCPU that can run gets the time instead, since it may be what this one waits for. */
+static void delay_poll(struct soft *soft, uint64_t timer)
 {
-	return !cpu->waiting || soft->isa->wakes(cpu);
+	const uint64_t end = MIN(timer, soft->clock + soft->polling.delay);
+
+	soft->polling.delay = 0;
+	for (uint32_t i = 0; i < soft->machine->config.cpus; i++)
+		if (&soft->cpus[i] != soft->cpu && soft_can_run(&soft->cpus[i]))
+			return soft_yield(soft);
+	soft_sleep_until(soft, end);
+	soft->polling.last = soft->clock;
 }
 
-void soft_switch_to(struct soft *soft, struct soft_cpu *cpu)
+void soft_run_cpu(struct soft *soft, uint64_t timer)
 {
-	soft->isa->core->select(soft, cpu);
-	soft->cpu = cpu;
-}
+	soft->cpu->waiting = false;
 
-/* False if every vCPU is waiting. */
-static bool choose_cpu(struct soft *soft)
-{
-	const uint32_t cpus = soft->machine->config.cpus;
+	const enum soft_interrupt interrupt = soft->isa->interrupt(soft);
 
-	if (soft->clock < soft->turn_ends && can_run(soft, soft->cpu))
-		return true;
-	for (uint32_t step = 1; step <= cpus; step++) {
-		struct soft_cpu *next = &soft->cpus[(soft->cpu->vcpu->index + step) % cpus];
-
-		if (!can_run(soft, next))
-			continue;
-		if (next != soft->cpu) {
-			soft_switch_to(soft, next);
-			soft_flush_counts(soft);
-		}
-		soft->turn_ends = soft->clock + TURN_CYCLES;
-		return true;
+	if (interrupt == SOFT_INTERRUPT_READY) {
+		soft->isa->take_interrupt(soft);
+		soft_flush_counts(soft);
+		return;
 	}
-	return false;
+	soft->interrupt_masked = interrupt == SOFT_INTERRUPT_MASKED;
+	soft->must_leave = false;
+	soft->next_timer = timer;
+	soft->deadline = MIN(timer, soft->turn_ends);
+	soft->isa->core->run(soft);
 }
 
 void soft_run(struct vcpu *vcpu)
@@ -180,31 +234,24 @@ void soft_run(struct vcpu *vcpu)
 	soft_flush_counts(soft);
 	soft_follow_host_clock(soft);
 	while (machine_should_run(soft->machine)) {
-		apply_irq_changes(soft);
-		apply_dma_writes(soft);
+		soft_apply_irq_changes(soft);
+		soft_apply_dma_writes(soft);
+		if (soft->threads)
+			soft_synchronize(soft);
 		if (soft->clock >= soft->turn_ends ||
-		    (soft->is_booting && soft->mode == VPMU_MODE_USER))
+		    (soft->is_booting && soft->mode == VPMU_MODE_USER)) {
 			soft_follow_host_clock(soft);
-
-		const uint64_t timer = run_timers(soft);
-
-		if (!choose_cpu(soft)) {
-			soft_sleep_until(soft, timer);
-			continue;
+			if (soft_may_use_threads(soft)) {
+				soft_run_threads(soft);
+				continue;
+			}
 		}
-		soft->cpu->waiting = false;
 
-		const enum soft_interrupt interrupt = soft->isa->interrupt(soft);
+		const uint64_t timer = soft_run_timers(soft);
 
-		if (interrupt == SOFT_INTERRUPT_READY) {
-			soft->isa->take_interrupt(soft);
-			soft_flush_counts(soft);
-			continue;
-		}
-		soft->interrupt_masked = interrupt == SOFT_INTERRUPT_MASKED;
-		soft->must_leave = false;
-		soft->next_timer = timer;
-		soft->deadline = MIN(timer, soft->turn_ends);
-		soft->isa->core->run(soft);
+		if (soft->polling.delay)
+			delay_poll(soft, timer);
+		else if (soft_choose_cpu(soft, timer))
+			soft_run_cpu(soft, timer);
 	}
 }

@@ -1,31 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "vmm/soft/simulation.h"
 
-static bool target_misses(struct predictor *predictor, uint64_t after, uint64_t to)
-{
-	uint64_t *target = &predictor->targets[(after ^ after / TARGET_ENTRIES) % TARGET_ENTRIES];
-	const bool missed = *target != to;
-
-	*target = to;
-	return missed;
-}
-
-bool predictor_misses_target(struct predictor *predictor, enum vpmu_branch_kind kind,
-			     uint64_t after, uint64_t to)
-{
-	if (kind == VPMU_BRANCH_CALL || kind == VPMU_BRANCH_IND_CALL)
-		predictor->returns[++predictor->return_top % RETURN_STACK_DEPTH] = after;
-	switch (kind) {
-	case VPMU_BRANCH_IND_JMP:
-	case VPMU_BRANCH_IND_CALL:
-		return target_misses(predictor, after, to);
-	case VPMU_BRANCH_RET:
-		return predictor->returns[predictor->return_top-- % RETURN_STACK_DEPTH] != to;
-	default:
-		return false;
-	}
-}
-
 bool data_cache_misses(struct data_cache *cache, uint64_t address)
 {
 	const uint64_t line = address >> CACHE_LINE_SHIFT;

@@ -33,20 +33,43 @@ struct data_cache {
  * gshare, for conditional ones; its caller keeps the history at hand over many branches.
  */
 static inline bool predictor_misses_direction(struct predictor *predictor, uint32_t *history,
-					      uint64_t after, bool taken)
+					      uint64_t after, uint32_t taken)
 {
-	/* A two-bit counter goes down or up, and its upper bit is the prediction. */
-	static const uint8_t next[2][4] = { { 0, 0, 1, 2 }, { 1, 2, 3, 3 } };
+	/* What a two-bit counter goes to from each value: 0, 0, 1, 2; if taken, 1, 2, 3, 3. */
+	const uint32_t next = 0xf990;
 	uint8_t *counter = &predictor->counters[(after ^ *history) % PREDICTOR_ENTRIES];
-	const uint8_t old = *counter & 3;
+	const uint32_t old = *counter;
 
-	*counter = next[taken][old];
-	*history = *history << 1 | taken;
-	return old >> 1 != taken;
+	*counter = next >> (taken * 8 + old * 2) % 32 & 3;
+	*history = *history * 2 + taken;
+	return (old >> 1 & 1) != taken;
 }
 
-bool predictor_misses_target(struct predictor *predictor, enum vpmu_branch_kind kind,
-			     uint64_t after, uint64_t to);
+static inline bool predictor_misses_indirect(struct predictor *predictor, uint64_t after,
+					     uint64_t to)
+{
+	uint64_t *target = &predictor->targets[(after ^ after / TARGET_ENTRIES) % TARGET_ENTRIES];
+	const bool missed = *target != to;
+
+	*target = to;
+	return missed;
+}
+
+static inline bool predictor_misses_target(struct predictor *predictor, enum vpmu_branch_kind kind,
+					   uint64_t after, uint64_t to)
+{
+	if (kind == VPMU_BRANCH_CALL || kind == VPMU_BRANCH_IND_CALL)
+		predictor->returns[++predictor->return_top % RETURN_STACK_DEPTH] = after;
+	switch (kind) {
+	case VPMU_BRANCH_IND_JMP:
+	case VPMU_BRANCH_IND_CALL:
+		return predictor_misses_indirect(predictor, after, to);
+	case VPMU_BRANCH_RET:
+		return predictor->returns[predictor->return_top-- % RETURN_STACK_DEPTH] != to;
+	default:
+		return false;
+	}
+}
 
 /* Brings in the line at a physical address, and says whether it was absent. */
 bool data_cache_misses(struct data_cache *cache, uint64_t address);

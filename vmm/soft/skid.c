@@ -11,14 +11,14 @@ void soft_pass_pmi(struct soft *soft, bool raised)
 		cpu->pmi_due = 0;
 		soft->isa->set_pmu_interrupt(cpu, raised);
 	} else if (raised && !cpu->pmi_due) {
-		cpu->pmi_due = soft->clock + skid - soft_random(soft) % (skid / 2 + 1);
+		cpu->pmi_due = soft_time_after(soft, skid - soft_random(soft) % (skid / 2 + 1));
 		soft->deadline = MIN(soft->deadline, cpu->pmi_due);
 	}
 }
 
 uint64_t soft_cycles_to_pmi(const struct soft *soft)
 {
-	return soft->cpu->pmi_due > soft->clock ? soft->cpu->pmi_due - soft->clock : SOFT_NEVER;
+	return soft_cycles_until(soft, soft->cpu->pmi_due) ?: SOFT_NEVER;
 }
 
 uint64_t soft_run_skid_timer(struct soft_cpu *cpu, uint64_t now)

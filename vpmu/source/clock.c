@@ -155,7 +155,7 @@ static void try_task_clock(struct clock_source *clock)
 static bool clock_start(struct vpmu_source *source, struct vpmu_counter *counter)
 {
 	/* Every cycle is also a reference cycle here, so there are no others to count. */
-	if (!vpmu_exact_start(source, counter) || counter->excluded != VPMU_EVENT_NONE)
+	if (!vpmu_exact_start(source, counter) || counter->excluded)
 		return false;
 	if (!to_clock(source)->tried_task_clock)
 		try_task_clock(to_clock(source));

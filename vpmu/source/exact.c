@@ -18,23 +18,24 @@ static void apply_threshold(struct vpmu_counter *counter)
 
 	if (selector->edge) {
 		if (never_met || always_met)
-			counter->counted = VPMU_EVENT_NONE;
+			counter->counted = 0;
 	} else if (selector->threshold && selector->invert) {
-		counter->counted = always_met ? VPMU_EVENT_NONE : VPMU_EVENT_CYCLES;
+		counter->counted = always_met ? 0 : VPMU_EVENT_BIT(VPMU_EVENT_CYCLES);
 		if (!never_met && !always_met)
-			counter->excluded = selector->event;
+			counter->excluded = VPMU_EVENT_BIT(selector->event);
 	} else if (never_met) {
-		counter->counted = VPMU_EVENT_NONE;
+		counter->counted = 0;
 	}
 }
 
 bool vpmu_exact_start(struct vpmu_source *source, struct vpmu_counter *counter)
 {
+	const bool is_known = counter->counted;
+
 	apply_threshold(counter);
-	if (counter->selector.event != VPMU_EVENT_NONE && counter->counted == VPMU_EVENT_NONE)
+	if (is_known && !counter->counted)
 		return false;
-	if (counter->selector.event == VPMU_EVENT_NONE ||
-	    !(source->events & VPMU_EVENT_BIT(counter->counted))) {
+	if (!is_known || counter->counted & ~source->events) {
 		vpmu_source_raise_unavailable(source, counter);
 		return false;
 	}
@@ -55,7 +56,7 @@ struct vpmu_source *vpmu_exact_open(const struct vpmu_source_config *config,
 	source = vpmu_source_new(sizeof(*source), &exact_ops, config, error);
 	if (source) {
 		source->description = "exact counts";
-		source->events = config->events ? config->events : VPMU_ALL_EVENTS;
+		source->events = config->events ? config->events : VPMU_BASIC_EVENTS;
 	}
 	return source;
 }
@@ -80,6 +81,15 @@ static inline uint64_t events_to_overflow(const struct vpmu_counter *counter)
 	return vpmu_saturating_add(vpmu_counter_distance(counter), counter->debt);
 }
 
+static inline uint64_t sum_of(const uint64_t *counts, uint64_t events)
+{
+	uint64_t sum = 0;
+
+	while (events)
+		sum = vpmu_saturating_add(sum, counts[vpmu_take_bit(&events)]);
+	return sum;
+}
+
 void vpmu_source_count_batch(struct vpmu_source *source, const uint64_t *counts, size_t kinds)
 {
 	bool overflow = false;
@@ -87,24 +97,39 @@ void vpmu_source_count_batch(struct vpmu_source *source, const uint64_t *counts,
 	if (!takes_counts(source))
 		return;
 	kinds = vpmu_min(kinds, VPMU_EVENT_COUNT);
+
+	const uint64_t given = vpmu_low_bits((unsigned int)kinds);
+
 	for (struct vpmu_counter *counter = source->fed; counter; counter = counter->next)
 		if (vpmu_source_mode_counts(source, counter))
-			overflow |= feed(counter,
-					 counter->counted < kinds ? counts[counter->counted] : 0,
-					 counter->excluded < kinds ? counts[counter->excluded] : 0);
+			overflow |= feed(counter, sum_of(counts, counter->counted & given),
+					 sum_of(counts, counter->excluded & given));
 	if (source->recorder)
 		vpmu_record_batch(source, counts, kinds, overflow);
 	if (overflow)
 		vpmu_source_report(source);
 }
 
+/* The events of a sum share its distance, since they may all come together. */
+static uint64_t budget_of_each(const struct vpmu_counter *counter)
+{
+	const uint64_t distance = events_to_overflow(counter);
+
+	if (!(counter->counted & (counter->counted - 1)))
+		return distance;
+	return vpmu_max(distance / (uint64_t)__builtin_popcountll(counter->counted), 1);
+}
+
 uint64_t vpmu_source_budget(const struct vpmu_source *source, enum vpmu_event event)
 {
 	uint64_t budget = UINT64_MAX;
 
+	if ((unsigned int)event >= VPMU_EVENT_COUNT)
+		return budget;
 	for (const struct vpmu_counter *counter = source->fed; counter; counter = counter->next)
-		if (counter->counted == event && vpmu_source_mode_counts(source, counter))
-			budget = vpmu_min(budget, events_to_overflow(counter));
+		if (counter->counted & VPMU_EVENT_BIT(event) &&
+		    vpmu_source_mode_counts(source, counter))
+			budget = vpmu_min(budget, budget_of_each(counter));
 	return budget;
 }
 
@@ -125,13 +150,14 @@ void vpmu_source_count(struct vpmu_source *source, enum vpmu_event event, uint64
 		uint64_t cut = n - done;
 
 		for (counter = source->fed; counter; counter = counter->next)
-			if (counter->counted == event && vpmu_source_mode_counts(source, counter) &&
+			if (counter->counted & VPMU_EVENT_BIT(event) &&
+			    vpmu_source_mode_counts(source, counter) &&
 			    counter->overflow_step != source->step)
 				cut = vpmu_min(cut, events_to_overflow(counter));
 		for (counter = source->fed; counter; counter = counter->next)
 			if (vpmu_source_mode_counts(source, counter) &&
-			    feed(counter, counter->counted == event ? cut : 0,
-				 counter->excluded == event ? cut : 0))
+			    feed(counter, counter->counted & VPMU_EVENT_BIT(event) ? cut : 0,
+				 counter->excluded & VPMU_EVENT_BIT(event) ? cut : 0))
 				counter->overflow_step = source->step;
 		vpmu_source_report(source);
 		done += cut;

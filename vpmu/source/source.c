@@ -85,6 +85,7 @@ struct vpmu_source *vpmu_source_new(size_t size, const struct vpmu_source_ops *o
 	source->ops = ops;
 	source->config = *config;
 	source->step = 1;
+	source->latency_threshold = VPMU_DEFAULT_LATENCY_THRESHOLD;
 	return source;
 }
 
@@ -102,7 +103,16 @@ uint64_t vpmu_source_events(const struct vpmu_source *source)
 
 uint64_t vpmu_source_selected(const struct vpmu_source *source)
 {
-	return source->selected & VPMU_ALL_EVENTS;
+	uint64_t selected = source->selected;
+
+	for (const struct vpmu_bank *bank = source->banks; bank; bank = bank->next)
+		selected |= bank->implied;
+	return selected;
+}
+
+uint32_t vpmu_source_latency_threshold(const struct vpmu_source *source)
+{
+	return source->latency_threshold;
 }
 
 const char *vpmu_source_describe(const struct vpmu_source *source)
@@ -161,13 +171,14 @@ const char *vpmu_source_notice(struct vpmu_source *source)
 
 static uint64_t events_used(const struct vpmu_counter *counter)
 {
-	return VPMU_EVENT_BIT(counter->counted) | VPMU_EVENT_BIT(counter->excluded);
+	return counter->counted | counter->excluded;
 }
 
 bool vpmu_source_start(struct vpmu_source *source, struct vpmu_counter *counter)
 {
-	counter->counted = counter->selector.event;
-	counter->excluded = VPMU_EVENT_NONE;
+	counter->counted = (VPMU_EVENT_BIT(counter->selector.event) & VPMU_ALL_EVENTS) |
+			   counter->selector.added;
+	counter->excluded = counter->selector.subtracted;
 	source->uncommitted = true;
 	if (!source->ops->start(source, counter))
 		return false;

@@ -12,6 +12,9 @@ struct vpmu_ring;
 
 #define VPMU_MAX_UNAVAILABLE 16
 
+/* As `perf mem` has it. */
+#define VPMU_DEFAULT_LATENCY_THRESHOLD 30
+
 enum vpmu_notice {
 	VPMU_NOTICE_UNAVAILABLE, /* and one after it for each further event */
 	VPMU_NOTICE_MORE_UNAVAILABLE = VPMU_NOTICE_UNAVAILABLE + VPMU_MAX_UNAVAILABLE,
@@ -21,6 +24,9 @@ enum vpmu_notice {
 	VPMU_NOTICE_GAPS,
 	VPMU_NOTICE_THROTTLED,
 	VPMU_NOTICE_LATE,
+	VPMU_NOTICE_PRECISE_LOST,
+	VPMU_NOTICE_NO_LATENCY,
+	VPMU_NOTICE_TOPDOWN,
 	VPMU_NOTICE_COUNT
 };
 
@@ -48,6 +54,7 @@ struct vpmu_source {
 	struct vpmu_ring *rings; /* those that record now */
 	enum vpmu_mode mode;
 	uint64_t selected;
+	uint32_t latency_threshold;
 	struct vpmu_recorder *recorder; /* or NULL */
 
 	const struct vpmu_source_ops *ops;

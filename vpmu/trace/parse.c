@@ -227,6 +227,23 @@ static bool parse_svm(struct parser *p)
 	return choice(p, vpmu_trace_svm_states, "off, host or guest", &p->op->target);
 }
 
+const char *const vpmu_trace_precise_outcomes[] = { "lost", "stored", "threshold", NULL };
+
+static bool parse_precise(struct parser *p)
+{
+	struct vpmu_precise_result *result = &p->op->precise;
+	uint32_t outcome;
+
+	if (!choice(p, vpmu_trace_precise_outcomes, "lost, stored or threshold", &outcome))
+		return false;
+	result->outcome = outcome;
+	while (*p->word && outcome != VPMU_PRECISE_LOST &&
+	       result->reload_count < VPMU_MAX_PRECISE_COUNTERS)
+		if (!number(p, &result->reloads[result->reload_count++]))
+			return false;
+	return true;
+}
+
 const char *const vpmu_trace_branch_kinds[] = { "jcc",	    "jmp", "ind-jmp", "call",
 						"ind-call", "ret", "other",   NULL };
 
@@ -325,6 +342,7 @@ static const struct {
 	{ "sbi", VPMU_TRACE_SBI, parse_sbi },
 	{ "sbi-event", VPMU_TRACE_SBI_EVENT, parse_sbi_event },
 	{ "svm", VPMU_TRACE_SVM, parse_svm },
+	{ "precise", VPMU_TRACE_PRECISE, parse_precise },
 	{ "refill", VPMU_TRACE_REFILL, parse_refill },
 	{ "reset", VPMU_TRACE_RESET, NULL },
 	{ "migrate", VPMU_TRACE_MIGRATE, NULL },

@@ -205,6 +205,19 @@ void vpmu_record_svm(struct vpmu *pmu, enum vpmu_svm svm)
 	end_line(recorder);
 }
 
+void vpmu_record_precise(struct vpmu *pmu, const struct vpmu_precise_result *result)
+{
+	struct vpmu_recorder *recorder = recorder_of(pmu);
+
+	if (!recorder)
+		return;
+	catch_up(recorder);
+	add(recorder, "precise %s", vpmu_trace_precise_outcomes[result->outcome]);
+	for (uint32_t i = 0; i < result->reload_count; i++)
+		add(recorder, " 0x%" PRIx64, result->reloads[i]);
+	end_line(recorder);
+}
+
 /* A VMM asks all the time, so a 0 is written only where it ends a 1. */
 void vpmu_record_interrupt(struct vpmu *pmu, bool level)
 {
@@ -239,7 +252,7 @@ void vpmu_record_count(struct vpmu_source *source, enum vpmu_event event, uint64
 static bool events_cancel_others(const struct vpmu_source *source)
 {
 	for (const struct vpmu_counter *counter = source->fed; counter; counter = counter->next)
-		if (counter->excluded != VPMU_EVENT_NONE || counter->debt)
+		if (counter->excluded || counter->debt)
 			return true;
 	return false;
 }

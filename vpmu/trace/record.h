@@ -14,6 +14,7 @@ void vpmu_record_sbi(struct vpmu *pmu, uint64_t function,
 		     const uint64_t arguments[VPMU_SBI_ARGUMENTS], struct vpmu_sbi_result result);
 void vpmu_record_sbi_event(struct vpmu *pmu, uint32_t code);
 void vpmu_record_svm(struct vpmu *pmu, enum vpmu_svm svm);
+void vpmu_record_precise(struct vpmu *pmu, const struct vpmu_precise_result *result);
 void vpmu_record_interrupt(struct vpmu *pmu, bool level);
 /* An operation that has no operands, as its line reads. */
 void vpmu_record_operation(struct vpmu *pmu, const char *line);

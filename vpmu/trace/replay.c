@@ -175,6 +175,12 @@ static bool run(struct replay *replay, const struct vpmu_trace_op *op)
 	case VPMU_TRACE_SVM:
 		vpmu_set_svm(replay->pmu, op->target);
 		break;
+	case VPMU_TRACE_PRECISE:
+		replay->result->checks++;
+		if (!vpmu_precise_due(replay->pmu))
+			report_failure(replay, "a precise sample", "none");
+		vpmu_finish_precise(replay->pmu, &op->precise);
+		break;
 	case VPMU_TRACE_MODE:
 		vpmu_source_set_mode(replay->source, op->mode);
 		break;
@@ -232,6 +238,7 @@ bool vpmu_trace_replay(const char *text, size_t size, vpmu_trace_failure_fn *on_
 {
 	struct vpmu_source_config config = { .size = sizeof(config),
 					     .kind = VPMU_SOURCE_EXACT,
+					     .events = VPMU_ALL_EVENTS,
 					     .branch_features = VPMU_BRANCHES_ALL };
 	struct replay replay = { .source = vpmu_source_open(&config, error),
 				 .on_failure = on_failure,

@@ -3,7 +3,7 @@
 #ifndef VPMU_TRACE_TRACE_H
 #define VPMU_TRACE_TRACE_H
 
-#include "vpmu/vpmu.h"
+#include "vpmu/precise.h"
 
 #define VPMU_TRACE_VERSION  1
 #define VPMU_TRACE_MAX_LINE 1024 /* not counting a comment */
@@ -31,6 +31,7 @@ enum vpmu_trace_kind {
 	VPMU_TRACE_SBI,	      /* the value is the function */
 	VPMU_TRACE_SBI_EVENT, /* the target is its code */
 	VPMU_TRACE_SVM,	      /* the target is an enum vpmu_svm */
+	VPMU_TRACE_PRECISE,
 };
 
 enum vpmu_trace_check {
@@ -52,6 +53,7 @@ struct vpmu_trace_op {
 	bool sets_mode;
 	enum vpmu_mode mode;
 	struct vpmu_branch branch; /* but for its to_mode */
+	struct vpmu_precise_result precise;
 
 	enum vpmu_trace_check check;
 	uint64_t mask;
@@ -66,6 +68,9 @@ extern const char *const vpmu_trace_branch_kinds[];
 
 /* By enum vpmu_svm, then NULL. */
 extern const char *const vpmu_trace_svm_states[];
+
+/* By enum vpmu_precise_outcome, then NULL. */
+extern const char *const vpmu_trace_precise_outcomes[];
 
 #define VPMU_TRACE_SBI_FUNCTIONS (VPMU_SBI_COUNTER_FW_READ_HI + 1)
 #define VPMU_TRACE_SBI_ERRORS	 (1 - VPMU_SBI_ERR_NO_SHMEM)

@@ -70,11 +70,11 @@ void arm_take_interrupt(struct soft *soft);
 bool arm_wakes(const struct soft_cpu *cpu);
 void arm_set_pmu_interrupt(struct soft_cpu *cpu, bool level);
 void arm_set_irq(struct soft *soft, uint32_t number, bool level);
-#define ARM_SHARED_OPS                                                                            \
-	.events = VPMU_EVENT_BIT(VPMU_EVENT_COUNT) - 1, .create = arm_create, .reset = arm_reset, \
-	.transfer_cpu = arm_transfer_cpu, .mode = arm_mode, .interrupt = arm_interrupt,           \
-	.take_interrupt = arm_take_interrupt, .wakes = arm_wakes,                                 \
-	.set_pmu_interrupt = arm_set_pmu_interrupt, .set_irq = arm_set_irq,                       \
+#define ARM_SHARED_OPS                                                                  \
+	.events = VPMU_BASIC_EVENTS, .create = arm_create, .reset = arm_reset,          \
+	.transfer_cpu = arm_transfer_cpu, .mode = arm_mode, .interrupt = arm_interrupt, \
+	.take_interrupt = arm_take_interrupt, .wakes = arm_wakes,                       \
+	.set_pmu_interrupt = arm_set_pmu_interrupt, .set_irq = arm_set_irq,             \
 	.run_timers = arm_run_timers, .view_ops = &arm_view_ops
 
 /* On failure, `status` is the fault's status code. */

@@ -27,7 +27,6 @@ struct arm_exception_state {
 };
 
 /* The numbers that Unicorn's exception hook gets. */
-#define EXCP_UDEF	    1
 #define EXCP_PREFETCH_ABORT 3
 #define EXCP_DATA_ABORT	    4
 #define EXCP_BKPT	    7

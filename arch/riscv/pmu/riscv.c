@@ -137,7 +137,7 @@ uint32_t vpmu_scounteren(const struct vpmu *pmu)
 
 static uint64_t riscv_events(void)
 {
-	return VPMU_ALL_EVENTS;
+	return VPMU_BASIC_EVENTS;
 }
 
 static bool riscv_init(struct vpmu *pmu, bool counters_chosen, struct vpmu_error *error)

@@ -81,6 +81,8 @@ static void transfer_hart(void *opaque, struct state_stream *stream)
 				     &regs->stval,	 &regs->sscratch,      &regs->frm,
 				     &regs->reservation, &regs->reserved_value };
 
+	/* Unicorn leaves a hart that has never started in M-mode. */
+	regs->privilege = regs->privilege == PRIV_U ? PRIV_U : PRIV_S;
 	state_field(stream, regs->x);
 	state_field(stream, regs->f);
 	for (size_t i = 0; i < G_N_ELEMENTS(fields); i++)
@@ -199,7 +201,7 @@ static const struct unicorn_isa unicorn_ops = {
 const struct soft_isa riscv64_soft_isa = {
 	.core = &unicorn_core,
 	.core_ops = &unicorn_ops,
-	.events = VPMU_EVENT_BIT(VPMU_EVENT_COUNT) - 1,
+	.events = VPMU_BASIC_EVENTS,
 	.view_ops = &riscv_view_ops,
 	.create = create,
 	.reset = reset,

@@ -2,6 +2,7 @@
 /* Sv39's permissions. The walk sets A and D itself. */
 #include "arch/riscv/paging.h"
 #include "arch/riscv/soft/soft.h"
+#include "vmm/dirty_log.h"
 
 bool riscv_soft_translate(struct soft *soft, uint64_t address, enum soft_access access,
 			  struct soft_mapping *mapping)
@@ -27,6 +28,8 @@ bool riscv_soft_translate(struct soft *soft, uint64_t address, enum soft_access 
 	if (!allowed[access])
 		return false;
 	*walk.flags |= access == SOFT_WRITE ? PTE_A | PTE_D : PTE_A;
+	if (*walk.flags != flags)
+		dirty_log_mark(&soft->machine->memory, walk.flags, 1);
 	mapping->writable = allowed[SOFT_WRITE] && *walk.flags & PTE_D;
 	mapping->executable = allowed[SOFT_FETCH];
 	return true;

@@ -61,9 +61,28 @@ struct block_access stack_access(const struct builder *builder, bool pushes)
 	return (struct block_access){ top, builder->word, builder->word, !pushes, pushes };
 }
 
+/* One that needs no check cannot leave the block, so nothing sees RSP before it. */
+static bool is_checked_push_or_pop(const struct builder *builder, const struct block_op *entry)
+{
+	const struct x86_op *op = &entry->op;
+
+	if (entry == builder->end || !entry->checked_by)
+		return false;
+	if (op->kind == KIND_PUSH || op->kind == KIND_POP)
+		return op->fields[FIELD_RM] != RSP;
+	return op->kind == KIND_RET || (op->kind == KIND_CALL && op->is_relative);
+}
+
 void emit_stack_move(struct builder *builder, int base, int32_t distance)
 {
-	emit_op(builder->out, HOST_LEA, builder->word, RSP, host_memory(base, distance));
+	const struct x86_op *op = &builder->now->op;
+
+	builder->stack_lag += distance;
+	if ((op->kind == KIND_PUSH || op->kind == KIND_POP) &&
+	    is_checked_push_or_pop(builder, builder->now + 1))
+		return;
+	emit_op(builder->out, HOST_LEA, builder->word, RSP, host_memory(base, builder->stack_lag));
+	builder->stack_lag = 0;
 }
 
 /* Moves the address to the word that holds the bit, and keeps the bit's place in that word. */
@@ -102,6 +121,8 @@ static void emit_lookup(struct builder *builder, const struct block_access *acce
 		emit_op(out, HOST_ADD, 8, REG_ADDRESS,
 			host_absolute(segment == FS ? &builder->frame->fs_base :
 						      &builder->frame->gs_base));
+	if (builder->timed)
+		emit_record_address(builder);
 	if (builder->jit->level >= X86_LEVEL_V3) {
 		emit_rotate(out, REG_SCRATCH, REG_ADDRESS, GUEST_PAGE_SHIFT - TLB_ENTRY_SHIFT);
 	} else {
@@ -138,7 +159,7 @@ static struct site *emit_check(struct builder *builder, const struct block_acces
 	return site;
 }
 
-/* The instruction's one access, if that is at a constant distance from a register or from RIP. */
+/* The instruction's one access, if that moves only when its registers do. */
 static bool find_simple_access(const struct builder *builder, const struct block_op *entry,
 			       struct block_access *access)
 {
@@ -151,9 +172,7 @@ static bool find_simple_access(const struct builder *builder, const struct block
 		*access = stack_access(builder, op->kind == KIND_PUSH || op->kind == KIND_CALL);
 	else
 		return false;
-	return access->address.index == NO_REGISTER && !access->address.from_rip &&
-	       access->address_size == 8 && !x86_is_bit_string(op) &&
-	       (op->kind != KIND_COPY || jit_copy_keeps_address(op));
+	return access->address_size == 8 && !x86_is_bit_string(op);
 }
 
 static bool leaves_address_alone(const struct x86_op *op)
@@ -165,25 +184,34 @@ static bool leaves_address_alone(const struct x86_op *op)
 	return op->kind == KIND_JCC || (op->kind == KIND_NOP && !op->is_prefetch);
 }
 
-/* Follows the base register over an instruction. False if its value is not known afterwards. */
-static bool follow_base(const struct x86_op *op, int base, int64_t *moved)
+/* Follows a register of an address over an instruction. False if its value is not known afterwards.
+ */
+static bool follow_register(const struct x86_op *op, int reg, int64_t scale, int64_t *moved)
 {
 	const bool adds = op->mnemonic == ZYDIS_MNEMONIC_ADD;
 
-	if (base == NO_REGISTER || !(op->gprs_written >> base & 1))
+	if (reg == NO_REGISTER || !(op->gprs_written >> reg & 1))
 		return true;
-	if (base == RSP &&
+	if (reg == RSP &&
 	    (op->kind == KIND_PUSH || (op->kind == KIND_POP && op->fields[FIELD_RM] != RSP)))
 		*moved += op->kind == KIND_PUSH ? -8 : 8;
 	else if ((adds || op->mnemonic == ZYDIS_MNEMONIC_SUB) && op->immediate_size &&
 		 op->operand_size == 8)
-		*moved += adds ? op->immediates[0] : -op->immediates[0];
+		*moved += (adds ? scale : -scale) * op->immediates[0];
 	else
 		return false;
 	return true;
 }
 
-/* The accesses that one check covers, as distances from their base register's present value. */
+static bool differ_only_in_displacement(const struct x86_address *one,
+					const struct x86_address *other)
+{
+	return one->base == other->base && one->index == other->index &&
+	       one->scale_shift == other->scale_shift && one->from_rip == other->from_rip &&
+	       MAX(one->segment, DS) == MAX(other->segment, DS);
+}
+
+/* The accesses that one check covers, as distances from their registers' present value. */
 struct sharing {
 	struct block_access *check;
 	int64_t low, high, moved;
@@ -193,16 +221,17 @@ struct sharing {
 
 static bool join(const struct builder *builder, struct sharing *sharing, struct block_op *entry)
 {
-	const struct x86_address *first = &sharing->check->address;
 	struct block_access access;
 
 	if (entry->checked_by || !find_simple_access(builder, entry, &access) ||
-	    access.address.base != first->base ||
-	    MAX(access.address.segment, DS) != MAX(first->segment, DS) ||
+	    !differ_only_in_displacement(&access.address, &sharing->check->address) ||
 	    (sharing->may_not_run && access.stores && !sharing->check->stores))
 		return false;
 
-	const int64_t start = access.address.displacement + sharing->moved;
+	const int64_t moved = access.address.from_rip ?
+				      offset_after(entry) - offset_after(builder->now) :
+				      sharing->moved;
+	const int64_t start = access.address.displacement + moved;
 	const int64_t low = MIN(sharing->low, start);
 	const int64_t high = MAX(sharing->high, start + access.size);
 
@@ -217,7 +246,7 @@ static bool join(const struct builder *builder, struct sharing *sharing, struct 
 	return true;
 }
 
-/* Widens the access to cover later ones through its register, and says how many it covers. */
+/* Widens the access to cover later ones through its registers, and says how many it covers. */
 static uint32_t share_check(struct builder *builder, struct block_access *check)
 {
 	const int64_t start = check->address.displacement;
@@ -230,10 +259,12 @@ static uint32_t share_check(struct builder *builder, struct block_access *check)
 			builder->now->stores_address |= has_lost_address;
 			has_lost_address = false;
 		} else {
-			has_lost_address |= !leaves_address_alone(&entry->op);
+			has_lost_address = has_lost_address || !leaves_address_alone(&entry->op);
 		}
 		sharing.may_not_run |= entry->op.kind == KIND_JCC;
-		if (!follow_base(&entry->op, check->address.base, &sharing.moved))
+		if (!follow_register(&entry->op, check->address.base, 1, &sharing.moved) ||
+		    !follow_register(&entry->op, check->address.index,
+				     1 << check->address.scale_shift, &sharing.moved))
 			break;
 	}
 	for (struct block_op *entry = builder->now; entry < builder->end; entry++)
@@ -265,7 +296,8 @@ static struct host_operand checked_address(const struct builder *builder,
 	return host_absolute(&builder->frame->checked[checker - builder->ops]);
 }
 
-struct host_operand emit_access(struct builder *builder, struct block_access access)
+/* Leaves the operand at the instruction's displacement from REG_ADDRESS. */
+static void emit_reach(struct builder *builder, struct block_access access)
 {
 	struct block_op *now = builder->now;
 	struct block_access simple;
@@ -274,7 +306,7 @@ struct host_operand emit_access(struct builder *builder, struct block_access acc
 		if (now->reloads_address)
 			emit_op(builder->out, HOST_LOAD, 8, REG_ADDRESS,
 				checked_address(builder, now->checked_by));
-		return host_memory(REG_ADDRESS, now->displacement);
+		return;
 	}
 
 	const bool stores = access.stores;
@@ -287,7 +319,14 @@ struct host_operand emit_access(struct builder *builder, struct block_access acc
 		emit_op(builder->out, HOST_STORE, 8, REG_ADDRESS, checked_address(builder, now));
 	if (builder->mode & MODE_LOGS_ACCESSES)
 		emit_log(builder, &access);
-	return host_memory(REG_ADDRESS, now->displacement);
+}
+
+struct host_operand emit_access(struct builder *builder, struct block_access access)
+{
+	emit_reach(builder, access);
+	if (builder->timed && access.stores)
+		emit_record_store(builder, builder->now->displacement, access.size);
+	return host_memory(REG_ADDRESS, builder->now->displacement);
 }
 
 /* Only a hint, so a page that the TLB lacks is passed over. */

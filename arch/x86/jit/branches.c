@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Translates near branches. A direct one is linked to its target's block, and an indirect one goes
- * through the jump table. A block that is entered from another page checks that it was meant.
+ * through the jump table. A jump to another page checks that it has found the right one.
  */
 #include "arch/x86/jit/builder.h"
 
@@ -16,19 +16,23 @@ static struct site *add_branch_site(struct builder *builder, enum vpmu_branch_ki
 	return site;
 }
 
-/* It leaves at once if the block that it was linked to is not there now, and is then linked anew.
- */
+/* Most conditional ones are never taken, so they get their code only then. */
 static void emit_far_link(struct builder *builder, enum host_condition condition, int32_t offset)
 {
-	struct emitter *out = condition == ALWAYS ? builder->out : &builder->jit->cold;
-	struct site *site = add_site(builder, SITE_FAR_LINK);
+	struct site *site = add_site(builder, SITE_FAR_JCC);
 
-	if (condition != ALWAYS)
-		emit_jump(builder->out, condition, out->at);
-	emit_page_address(builder, out, REG_ADDRESS, offset);
-	emit_op_imm32(out, HOST_STORE_IMM32, 4, 0, host_absolute(&builder->frame->site),
-		      site_number(builder, site) | SITE_MARK);
-	site->jump = offset_in_buffer(builder, emit_jump(out, ALWAYS, builder->jit->exit));
+	site->operand = offset;
+	if (condition == ALWAYS)
+		jit_emit_far_link(builder->jit, site, emit_exit_stub(builder, site));
+	else
+		emit_exit(builder, condition, site);
+}
+
+static const uint8_t *start_for(const struct builder *builder, enum flags_place flags)
+{
+	if (builder->entry.flags & flags)
+		return builder->entry.code;
+	return flags == FLAGS_IN_HOST ? builder->saving_entry : NULL;
 }
 
 void emit_goto(struct builder *builder, enum host_condition condition, int32_t offset)
@@ -36,10 +40,12 @@ void emit_goto(struct builder *builder, enum host_condition condition, int32_t o
 	if ((uint32_t)offset >= GUEST_PAGE_SIZE)
 		return emit_far_link(builder, condition, offset);
 
+	const enum flags_place flags =
+		flags_place_of(builder->has_saved_flags, builder->has_changed_flags);
 	const uint8_t *known =
 		offset == builder->ops[0].offset && builder->shares_checks ?
-			builder->start :
-			jit_known_block(builder->jit, builder->page, (uint32_t)offset);
+			start_for(builder, flags) :
+			jit_known_block(builder->jit, builder->page, (uint32_t)offset, flags);
 
 	if (known) {
 		emit_jump(builder->out, condition, known);
@@ -61,23 +67,40 @@ static void emit_log(struct builder *builder, const struct site *site)
 
 	emit_op(out, HOST_LOAD, 8, REG_SCRATCH, cursor);
 	emit_op_imm32(out, HOST_STORE_IMM32, 4, 0, host_memory(REG_SCRATCH, 0),
-		      site_number(builder, site) | SITE_MARK);
-	if (op->kind == KIND_JCC)
+		      site_number(builder, site) |
+			      (op->kind == KIND_JCC ? 0 : SITE_MARK | SITE_UNCONDITIONAL));
+	/* One that leads to the next instruction counts as not taken. */
+	if (op->kind == KIND_JCC && op->immediates[0])
 		emit_op(out, HOST_SETCC | (op->opcode & 0xf), 4, 0, host_memory(REG_SCRATCH, 3));
 	emit_op(out, HOST_STORE, 4, REG_BUDGET,
 		host_memory(REG_SCRATCH, offsetof(struct branch_entry, budget)));
+	if (op->kind == KIND_JCC && !(builder->mode & (MODE_TRACES_CALLS | MODE_TIMED))) {
+		emit_op(out, HOST_STORE_IMM32, 2, 0,
+			host_memory(REG_SCRATCH, offsetof(struct branch_entry, end_in_page)));
+		emit_value(out, (uint64_t)offset_after(builder->now), 2);
+	}
 	if (!op->is_relative)
 		emit_op(out, HOST_STORE, 8, REG_ADDRESS,
-			host_memory(REG_SCRATCH, offsetof(struct branch_entry, target)));
+			host_memory(REG_SCRATCH, offsetof(struct branch_log, targets)));
 	emit_op(out, HOST_LEA, 8, REG_SCRATCH,
 		host_memory(REG_SCRATCH, sizeof(struct branch_entry)));
 	emit_op(out, HOST_STORE, 8, REG_SCRATCH, cursor);
 }
 
+/* The host fuses a comparison with the jump that follows it, so no count may come between them. */
+void count_before_comparison(struct builder *builder)
+{
+	emit_count(builder->out, builder->uncounted + 2U, 1);
+	builder->has_counted_branch = true;
+}
+
 static void retire(struct builder *builder)
 {
-	regain_flags(builder);
-	emit_count(builder->out, builder->uncounted + 1U, 1);
+	if (builder->now->op.kind == KIND_JCC)
+		regain_flags(builder);
+	if (!builder->has_counted_branch)
+		emit_count(builder->out, builder->uncounted + 1U, 1);
+	builder->has_counted_branch = false;
 	builder->uncounted = 0;
 }
 
@@ -90,6 +113,26 @@ static void push_return_address(struct builder *builder)
 	emit_stack_move(builder, RSP, -(int32_t)builder->word);
 }
 
+bool leaves_traced_function(const struct builder *builder, int32_t from, int32_t to)
+{
+	const uint64_t page = builder->page->address;
+
+	return builder->mode & MODE_TRACES_CALLS &&
+	       !soft_in_one_function(&builder->jit->soft, page + (uint64_t)from,
+				     page + (uint64_t)(int64_t)to);
+}
+
+static bool must_log_direct(const struct builder *builder, int32_t target)
+{
+	const struct block_op *now = builder->now;
+
+	if (builder->mode & (now->op.kind == KIND_CALL ? MODE_HAS_BRANCH_LOG : MODE_LOGS_BRANCHES))
+		return true;
+	return leaves_traced_function(builder, now->offset, target) ||
+	       (now->op.kind == KIND_JCC &&
+		leaves_traced_function(builder, now->offset, offset_after(now)));
+}
+
 static void translate_direct(struct builder *builder)
 {
 	const struct x86_op *op = &builder->now->op;
@@ -98,7 +141,9 @@ static void translate_direct(struct builder *builder)
 	if (op->kind == KIND_CALL)
 		push_return_address(builder);
 	retire(builder);
-	if (builder->mode & MODE_LOGS_BRANCHES)
+	if (builder->timed)
+		emit_record_branch(builder);
+	if (must_log_direct(builder, target))
 		emit_log(builder, add_branch_site(builder, x86_branch_kind(op), target));
 	emit_goto(builder, op->kind == KIND_JCC ? op->opcode & 0xf : ALWAYS, target);
 }
@@ -112,11 +157,15 @@ void translate_loop(struct builder *builder)
 	retire(builder);
 	if (counts)
 		emit_op(out, HOST_LEA, 8, RCX, host_memory(RCX, -1));
+	if (builder->timed)
+		emit_record_loop(builder, false);
 
 	uint8_t *if_not_zero = emit_jump_unless_rcx_zero(out, out->at);
 	uint8_t *if_zero = emit_jump(out, ALWAYS, out->at);
 
 	patch_jump(counts ? if_not_zero : if_zero, out->at);
+	if (builder->timed)
+		emit_record_loop(builder, true);
 	emit_goto(builder, ALWAYS, offset_after(builder->now) + (int32_t)op->immediates[0]);
 	patch_jump(counts ? if_zero : if_not_zero, out->at);
 }
@@ -158,12 +207,15 @@ void translate_branch(struct builder *builder)
 
 	const int32_t stack_move = find_target(builder);
 
+	release_flags(builder);
 	retire(builder);
+	if (builder->timed)
+		emit_record_branch(builder);
 
 	const struct site *site =
 		add_branch_site(builder, x86_branch_kind(&builder->now->op), stack_move);
 
-	if (builder->mode & MODE_LOGS_BRANCHES)
+	if (builder->mode & MODE_HAS_BRANCH_LOG)
 		emit_log(builder, site);
 	emit_op_imm32(builder->out, HOST_STORE_IMM32, 4, 0, host_absolute(&builder->frame->site),
 		      site_number(builder, site));

@@ -25,12 +25,19 @@ struct builder {
 	uint32_t mode;
 	uint32_t word; /* the size of an address */
 	bool shares_checks;
-	uint8_t *start;
+	struct block_entry entry;
+	const uint8_t *saving_entry; /* or NULL */
 
 	struct block_op *ops, *now, *end; /* `end` has only an offset and live flags */
 	uint8_t uncounted, logged_accesses;
-	bool has_saved_flags;	/* the frame has them */
-	bool has_changed_flags; /* the host's are no longer the guest's */
+	int32_t stack_lag;	 /* what RSP has yet to gain, within a run of pushes or pops */
+	bool has_counted_branch; /* the next instruction, which is one */
+	bool has_saved_flags;	 /* the frame has them */
+	bool has_changed_flags;	 /* the host's are no longer the guest's */
+
+	struct timed_block *timed; /* NULL unless the block logs a record */
+	uint8_t *record_size_at;
+	uint32_t first_recorded_site;
 };
 
 /* The memory that an instruction accesses, at an offset from the present value of its registers. */
@@ -66,7 +73,6 @@ void emit_exit(struct builder *builder, enum host_condition condition, struct si
 void release_flags(struct builder *builder);
 /* Before code that needs the guest's. The same. */
 void regain_flags(struct builder *builder);
-void emit_restore_flags(struct emitter *out, const struct jit_frame *frame);
 void emit_count(struct emitter *out, uint32_t instructions, uint32_t branches);
 
 /* access.c */
@@ -87,10 +93,14 @@ void translate_prefetch(struct builder *builder);
 
 /* branches.c */
 /* JCC, JMP, CALL and RET. */
+/* Whether calls are traced, and these offsets from the page are in different functions. */
+bool leaves_traced_function(const struct builder *builder, int32_t from, int32_t to);
 void translate_branch(struct builder *builder);
+/* Counts the present instruction, which can no longer fail, and the JCC after it. */
+void count_before_comparison(struct builder *builder);
 /* LOOP and JRCXZ, with all of RCX and no log. */
 void translate_loop(struct builder *builder);
-/* Goes to this offset from the page's start. Flags and counts must be up to date. */
+/* Goes to this offset from the page's start. Counts must be up to date. */
 void emit_goto(struct builder *builder, enum host_condition condition, int32_t offset);
 
 #endif

@@ -6,7 +6,7 @@
  */
 #include "arch/x86/jit/jit.h"
 
-#define OPCODE_XCHG8 0x86
+#define PREFIX_LOCK 0xf0
 
 struct borrowing {
 	uint8_t fields[X86_FIELDS];
@@ -27,7 +27,8 @@ struct host_operand jit_gpr(const struct jit_frame *frame, int reg)
 }
 
 /* An instruction names at most three general registers, or two beside memory. */
-static struct borrowing borrow_registers(const struct x86_op *op)
+static inline __attribute__((always_inline)) struct borrowing
+borrow_registers(const struct x86_op *op)
 {
 	const int8_t spare[] = { REG_SCRATCH, op->has_memory ? REG_BUDGET : REG_ADDRESS,
 				 REG_BUDGET };
@@ -51,20 +52,17 @@ static struct borrowing borrow_registers(const struct x86_op *op)
 	return borrowing;
 }
 
-static bool is_exchange(const struct x86_op *op)
-{
-	return op->mnemonic == ZYDIS_MNEMONIC_XCHG && op->has_memory;
-}
-
 bool jit_copy_keeps_address(const struct x86_op *op)
 {
-	return op->has_memory ? !is_exchange(op) : borrow_registers(op).count < 2;
+	return op->has_memory || borrow_registers(op).count < 2;
 }
 
 static void emit_legacy_prefixes(struct emitter *out, const struct x86_op *op, uint32_t rxb)
 {
 	static const uint16_t escapes[] = { 0, 0x0f, 0x380f, 0x3a0f };
 
+	if (op->is_locked)
+		emit_byte(out, PREFIX_LOCK);
 	if (op->size_prefix)
 		emit_byte(out, op->size_prefix);
 	if (op->other_prefix)
@@ -108,8 +106,8 @@ static void move_slots(struct emitter *out, const struct jit_frame *frame,
 				host_absolute(&frame->spilled[slot]));
 }
 
-static void emit_with_spills(struct emitter *out, const struct jit_frame *frame,
-			     const struct x86_op *op, int32_t displacement)
+void jit_emit_copy(struct emitter *out, const struct jit_frame *frame, const struct x86_op *op,
+		   int32_t displacement)
 {
 	const struct borrowing borrowing = borrow_registers(op);
 	const bool borrows_budget = borrowing.count > (op->has_memory ? 1 : 2);
@@ -128,35 +126,4 @@ static void emit_with_spills(struct emitter *out, const struct jit_frame *frame,
 	move_slots(out, frame, &borrowing, HOST_STORE, borrowing.stored);
 	if (borrows_budget)
 		emit_op(out, HOST_LOAD, 8, REG_BUDGET, host_absolute(&frame->borrowed));
-}
-
-/* As two moves, since XCHG always locks. */
-static void emit_exchange(struct emitter *out, const struct jit_frame *frame,
-			  const struct x86_op *op, int32_t displacement)
-{
-	struct x86_op move = *op;
-
-	emit_op(out, op->memory_size == 1 ? HOST_LOAD8 : HOST_LOAD, op->memory_size, REG_SCRATCH,
-		host_memory(REG_ADDRESS, displacement));
-	emit_op(out, HOST_STORE, 8, REG_SCRATCH, host_absolute(&frame->temporary));
-	move.opcode = (uint8_t)(op->opcode - OPCODE_XCHG8 + HOST_STORE - 1);
-	emit_with_spills(out, frame, &move, displacement);
-	emit_constant(out, REG_ADDRESS, (uintptr_t)&frame->temporary);
-	move.opcode = (uint8_t)(op->opcode - OPCODE_XCHG8 + HOST_LOAD8);
-	emit_with_spills(out, frame, &move, 0);
-}
-
-/*
- * LOCK is dropped: vCPUs share a thread, and a lock across two cache lines would stall the host.
- * Devices on other threads still need its order, which a locked access to the frame gives.
- */
-void jit_emit_copy(struct emitter *out, const struct jit_frame *frame, const struct x86_op *op,
-		   int32_t displacement)
-{
-	if (is_exchange(op))
-		emit_exchange(out, frame, op, displacement);
-	else
-		emit_with_spills(out, frame, op, displacement);
-	if (op->is_locked || is_exchange(op))
-		emit_op(out, HOST_XCHG, 8, REG_SCRATCH, host_absolute(&frame->borrowed));
 }

@@ -19,6 +19,8 @@ void jit_tlb_enter(struct x86_cpu *cpu, uint64_t address, const struct x86_page 
 /* stepped.c */
 /* Fetches and decodes the instruction at RIP, or raises its fault. It holds until the next call. */
 const struct x86_op *jit_fetch(struct x86_cpu *cpu);
+/* That one for the timing model. */
+struct timing_op jit_timing_op(const struct x86_op *op);
 /* Has the host run that one, a KIND_COPY, on this memory. It raises what the host's CPU does. */
 void jit_run_copy(struct x86_cpu *cpu, const struct x86_op *op, void *memory);
 

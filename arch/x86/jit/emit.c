@@ -3,8 +3,8 @@
 
 #define RM_SIB	     4
 #define RM_NO_BASE   5
-#define OPCODE_LOOP  0xe2
 #define OPCODE_JRCXZ 0xe3
+#define OPCODE_CALL  0xe8
 #define OPCODE_JMP   0xe9
 #define JUMP_SIZE    5
 #define JRCXZ_SIZE   2
@@ -85,31 +85,38 @@ void emit_rotate(struct emitter *out, int reg, int source, uint8_t count)
 	emit_byte(out, count);
 }
 
-void emit_crc32(struct emitter *out, int reg, int source)
+/* A write to code that has run makes the host fetch it all anew. */
+void patch_code(uint8_t *code, const void *bytes, size_t size)
 {
-	emit_byte(out, 0xf2);
-	emit_byte(out, 0x40 | (reg >= 8) << 2 | (source >= 8));
-	emit_value(out, 0xf1380f, 3);
-	emit_modrm(out, reg, host_register(source), true);
+	if (memcmp(code, bytes, size) != 0)
+		memcpy(code, bytes, size);
 }
 
 void patch_jump(uint8_t *displacement, const uint8_t *target)
 {
 	const int32_t distance = (int32_t)(target - (displacement + sizeof(distance)));
 
-	/* A write to code that has run makes the host fetch it all anew. */
-	if (memcmp(displacement, &distance, sizeof(distance)) != 0)
-		memcpy(displacement, &distance, sizeof(distance));
+	patch_code(displacement, &distance, sizeof(distance));
+}
+
+const uint8_t *jump_target(const uint8_t *displacement)
+{
+	int32_t distance;
+
+	memcpy(&distance, displacement, sizeof(distance));
+	return displacement + sizeof(distance) + distance;
 }
 
 void link_jump(uint8_t *displacement, const uint8_t *target)
 {
 	static const uint8_t nop[JUMP_SIZE] = { 0x0f, 0x1f, 0x44, 0x00, 0x00 };
+	uint8_t *opcode = displacement - 1;
 
-	if (displacement[-1] == OPCODE_JMP && target == displacement + sizeof(int32_t))
-		memcpy(displacement - 1, nop, sizeof(nop));
-	else
-		patch_jump(displacement, target);
+	if ((*opcode == OPCODE_JMP || *opcode == nop[0]) && target == opcode + JUMP_SIZE)
+		return patch_code(opcode, nop, sizeof(nop));
+	if (*opcode == nop[0])
+		*opcode = OPCODE_JMP;
+	patch_jump(displacement, target);
 }
 
 uint8_t *emit_jump(struct emitter *out, enum host_condition condition, const uint8_t *target)
@@ -121,25 +128,21 @@ uint8_t *emit_jump(struct emitter *out, enum host_condition condition, const uin
 
 	uint8_t *displacement = out->at;
 
-	patch_jump(displacement, target);
-	out->at += sizeof(int32_t);
+	emit_value(out, (uint64_t)(target - (displacement + sizeof(int32_t))), sizeof(int32_t));
 	return displacement;
 }
 
-static void emit_short_jump(struct emitter *out, uint8_t opcode, const uint8_t *target)
+void emit_call(struct emitter *out, const uint8_t *target)
 {
-	emit_byte(out, opcode);
-	emit_byte(out, (uint32_t)(target - (out->at + 1)));
-}
-
-void emit_loop(struct emitter *out, const uint8_t *target)
-{
-	emit_short_jump(out, OPCODE_LOOP, target);
+	emit_byte(out, OPCODE_CALL);
+	patch_jump(out->at, target);
+	out->at += sizeof(int32_t);
 }
 
 void emit_jump_if_rcx_zero(struct emitter *out, const uint8_t *target)
 {
-	emit_short_jump(out, OPCODE_JRCXZ, target);
+	emit_byte(out, OPCODE_JRCXZ);
+	emit_byte(out, (uint32_t)(target - (out->at + 1)));
 }
 
 uint8_t *emit_jump_unless_rcx_zero(struct emitter *out, const uint8_t *target)

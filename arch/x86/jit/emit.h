@@ -13,7 +13,10 @@ enum host_opcode {
 	HOST_ADD = 0x03,
 	HOST_OR = 0x0b,
 	HOST_SUB = 0x2b,
+	HOST_CMP = 0x3b,
 	HOST_MOVSXD = 0x63,
+	HOST_IMUL_IMM32 = 0x69,
+	HOST_GROUP_IMM8 = 0x80, /* on a byte */
 	HOST_GROUP_IMM32 = 0x81,
 	HOST_XCHG = 0x87,
 	HOST_STORE = 0x89,
@@ -26,6 +29,7 @@ enum host_opcode {
 	HOST_TEST_IMM32 = 0xf7,
 	HOST_GROUP_JMP = 0xff,
 	HOST_PREFETCH = 0x0f18,
+	HOST_CMOVB = 0x0f42,
 	HOST_SETCC = 0x0f90,
 	HOST_MOVZX8 = 0x0fb6,
 	HOST_MOVZX16 = 0x0fb7,
@@ -104,16 +108,16 @@ void emit_shift(struct emitter *out, enum host_group_operation shift, uint32_t s
 void emit_constant(struct emitter *out, int reg, uint64_t value);
 /* RORX of 32-bit registers above R7. */
 void emit_rotate(struct emitter *out, int reg, int source, uint8_t count);
-/* CRC32 of a 32-bit register. It changes no flag. */
-void emit_crc32(struct emitter *out, int reg, int source);
 
+void emit_call(struct emitter *out, const uint8_t *target);
 /* Returns its displacement, for patch_jump(). */
 uint8_t *emit_jump(struct emitter *out, enum host_condition condition, const uint8_t *target);
+void patch_code(uint8_t *code, const void *bytes, size_t size);
 void patch_jump(uint8_t *displacement, const uint8_t *target);
-/* The same for good: a jump to the next instruction is taken out. */
+/* The same, but a jump to the next instruction becomes a NOP, which only this can patch again. */
 void link_jump(uint8_t *displacement, const uint8_t *target);
-/* These change no flag. The first two reach back only 128 bytes. */
-void emit_loop(struct emitter *out, const uint8_t *target);
+const uint8_t *jump_target(const uint8_t *displacement);
+/* These change no flag. The first reaches back only 128 bytes. */
 void emit_jump_if_rcx_zero(struct emitter *out, const uint8_t *target);
 uint8_t *emit_jump_unless_rcx_zero(struct emitter *out, const uint8_t *target);
 

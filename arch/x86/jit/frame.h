@@ -52,7 +52,7 @@ struct jit_frame {
 	uint64_t system_flags; /* RFLAGS without the arithmetic ones */
 	uint64_t fs_base, gs_base;
 	uint32_t sti_exits;
-	uint64_t branch_cursor, access_cursor;
+	uint64_t branch_cursor, access_cursor, timing_cursor;
 	uint64_t checked[MAX_BLOCK_OPS]; /* what each shared check of the running block has found */
 };
 

@@ -12,6 +12,7 @@
 #include "arch/x86/jit/core.h"
 #include "arch/x86/jit/emit.h"
 #include "arch/x86/jit/frame.h"
+#include "arch/x86/jit/timing.h"
 
 /* A block starts only with this much budget, so that its flags can be made true before it ends. */
 #define BLOCK_MARGIN (2 * MAX_BLOCK_OPS)
@@ -24,17 +25,22 @@
 
 #define MAX_CODE_PAGES (1 << 18)
 #define MAX_SITES      (1 << 22)
+#define MAX_BUDGET     ((1 << BUDGET_SHIFT) - 1)
 /* Of instructions between two readings of the logs. */
-#define MAX_LOGGED_BUDGET 8192
+#define MAX_LOGGED_BUDGET 16000
 
 /* What a block assumes. Its lowest bits are an enum x86_privilege. */
-#define MODE_PRIVILEGE	   3U
-#define MODE_UNIT_SHIFT	   2 /* 0 for none; or from UNIT_SSE on, the last that may be used */
-#define MODE_32_BIT	   (1U << 4)
-#define MODE_LOGS_BRANCHES (1U << 5)
-#define MODE_LOGS_ACCESSES (1U << 6)
-#define MODE_KEEPS_FLAGS   (1U << 7)
-#define MODES		   256
+#define MODE_PRIVILEGE	    3U
+#define MODE_UNIT_SHIFT	    2 /* 0 for none; or from UNIT_SSE on, the last that may be used */
+#define MODE_32_BIT	    (1U << 4)
+#define MODE_LOGS_BRANCHES  (1U << 5)
+#define MODE_LOGS_ACCESSES  (1U << 6)
+#define MODE_KEEPS_FLAGS    (1U << 7)
+#define MODE_TIMED	    (1U << 8)
+#define MODE_TRACES_CALLS   (1U << 9)  /* it logs the branches that may leave a function */
+#define MODE_UNDOABLE	    (1U << 10) /* the timing model may find that it ran too far */
+#define MODES		    2048
+#define MODE_HAS_BRANCH_LOG (MODE_LOGS_BRANCHES | MODE_TRACES_CALLS)
 /* When more modes than this have been used, all code is dropped. */
 #define MAX_JUMP_TABLES 32
 
@@ -54,10 +60,10 @@ enum lifetime {
 
 /* The blocks of a page of RAM in one mode. They run at whichever address it is mapped at now. */
 struct code_page {
-	uint64_t address, minus_address; /* not canonical while it is not mapped */
-	struct ram_code *ram;		 /* NULL once its blocks are dropped */
+	uint64_t address;     /* not canonical while it is not mapped */
+	struct ram_code *ram; /* NULL once its blocks are dropped */
 	struct code_page *next_mode, *next_in_bucket;
-	uint8_t mode;
+	uint16_t mode;
 	uint8_t listed;
 };
 
@@ -65,6 +71,7 @@ struct ram_code {
 	const uint8_t *host;
 	struct code_page *pages;
 	uint32_t data_writes;
+	uint64_t version;			   /* less its data writes */
 	uint64_t translated[GUEST_PAGE_SIZE / 64]; /* a bit for each byte */
 };
 
@@ -82,6 +89,7 @@ enum site_kind {
 	SITE_STOP,     /* the budget is nearly spent */
 	SITE_LINK,     /* a jump within the page has no target yet */
 	SITE_FAR_LINK, /* a direct jump to another page has none, or a wrong one */
+	SITE_FAR_JCC,  /* a conditional one, until it is first taken */
 	SITE_BRANCH,   /* in the log, or a jump that the table lacks */
 };
 
@@ -89,7 +97,8 @@ enum site_kind {
 struct site {
 	uint32_t code; /* offsets in the buffer: where it is, or is tried again, */
 	uint32_t jump; /* and the displacement of the jump that leaves */
-	uint32_t page;
+	uint32_t page : 23;
+	uint32_t record_words : 9; /* the size of the record that its block has begun, or 0 */
 	int32_t operand; /* an access's size; where a branch goes in the page, or what it adds to
 			    RSP */
 	uint16_t offset; /* of the guest's instruction */
@@ -99,17 +108,29 @@ struct site {
 	uint8_t size : 4;	     /* of a branch */
 	uint8_t branch : 4;	     /* an enum vpmu_branch_kind */
 	uint8_t logged_accesses : 2; /* of its instruction so far */
-	bool writes : 1, has_saved_flags : 1;
+	bool writes : 1, has_saved_flags : 1, has_changed_flags : 1;
 	bool writes_first : 1; /* only then may a shared check mark its page dirty */
 };
 
 /* The upper byte of a site's number: whether a logged branch was taken, or a jump has probed twice.
  */
 #define SITE_MARK (1U << 24)
+/* In the log, for any branch but a JCC. */
+#define SITE_UNCONDITIONAL (1U << 23)
 
 struct branch_entry {
-	uint32_t site, budget;
-	uint64_t target; /* of an indirect one */
+	uint32_t site;
+	union {
+		uint32_t budget;
+		/* Of a JCC, in place of the count of branches, unless calls are traced. */
+		uint16_t end_in_page;
+	};
+};
+
+/* Entries are kept small, since the log passes through the host's first-level cache. */
+struct branch_log {
+	struct branch_entry entries[MAX_LOGGED_BUDGET];
+	uint64_t targets[MAX_LOGGED_BUDGET]; /* of the indirect ones */
 };
 
 struct access_entry {
@@ -123,6 +144,7 @@ struct low_memory {
 	const uint8_t *jumps[MAX_JUMP_TABLES][JUMP_PROBES][JUMP_ENTRIES];
 	struct jit_frame frame;
 	struct code_page pages[MAX_CODE_PAGES];
+	struct timed_block timed_blocks[MAX_TIMED_BLOCKS];
 };
 
 /* The code that every block of a mode shares. */
@@ -131,24 +153,40 @@ struct mode_code {
 	uint32_t table;
 };
 
-enum block_use {
-	BLOCK_FOR_JUMP,
-	BLOCK_FOR_TABLE,
-	BLOCK_UNSHARED, /* each access has a check of its own */
+/* Where a jump leaves the guest's arithmetic flags, or a block expects them. */
+enum flags_place {
+	FLAGS_IN_HOST = 1,
+	FLAGS_IN_FRAME = 2,
+	FLAGS_ANYWHERE = FLAGS_IN_HOST | FLAGS_IN_FRAME, /* in both; or a block needs none */
 };
 
-struct block_entries {
-	uint8_t *direct;     /* for a jump within the page */
-	uint8_t *from_table; /* or NULL */
+static inline enum flags_place flags_place_of(bool are_saved, bool are_changed)
+{
+	return (are_saved ? FLAGS_IN_FRAME : 0) | (are_changed ? 0 : FLAGS_IN_HOST);
+}
+
+struct block_entry {
+	uint8_t *code;
+	enum flags_place flags;
 };
 
 struct stepped_op {
 	uint8_t bytes[X86_MAX_INSTRUCTION_SIZE], width;
 	const uint8_t *code; /* of a KIND_COPY that has run */
 	struct x86_op op;
+	struct timing_op timing; /* with no uops until it is asked for */
 };
 
 #define STEPPED_OPS 8192
+
+#define HEAD_SLOT_BITS 13
+/* An instruction's bytes are read 8 at a time. */
+#define DECODED_BYTES (X86_MAX_INSTRUCTION_SIZE + sizeof(uint64_t))
+
+struct decoded_heads {
+	uint64_t keys[1 << HEAD_SLOT_BITS];
+	struct x86_op ops[1 << HEAD_SLOT_BITS];
+};
 
 struct jit {
 	struct soft soft;
@@ -167,6 +205,7 @@ struct jit {
 	/* pages.c */
 	uint32_t page_count;
 	uint64_t unmapped_address;
+	uint64_t last_version;
 	GPtrArray *mapped[LIFETIMES];
 	struct code_page *buckets[PAGE_BUCKETS];
 
@@ -177,7 +216,9 @@ struct jit {
 	uint8_t *exit;
 	struct site *sites;
 	uint32_t site_count, table_count;
-	GHashTable *blocks;
+	size_t window_end; /* the footprint at which the writable mapping next drops its pages */
+	size_t memory_budget;
+	GHashTable *entries; /* the ways into blocks */
 	struct mode_code modes[MODES];
 	struct stepped_op *stepped;
 
@@ -186,10 +227,14 @@ struct jit {
 	uint32_t trap_code;
 	void *signal_stack;
 
+	struct decoded_heads heads;
+	struct jit_timing timing;
+
 	/* run.c */
+	bool is_exact; /* the budget must be used up to its last instruction */
 	uint32_t junk_flags;
 	bool kernel_uses_fpu;
-	struct branch_entry *branch_log;
+	struct branch_log *branch_log;
 	struct access_entry *access_log;
 };
 
@@ -205,7 +250,7 @@ static inline uint32_t tlb_index(uint64_t address)
 
 static inline struct ram_page *ram_page_of(const struct jit *jit, const uint8_t *host)
 {
-	return &jit->ram[(size_t)(host - jit->soft.machine->memory.host) >> GUEST_PAGE_SHIFT];
+	return &jit->ram[guest_memory_place(&jit->soft.machine->memory, host) >> GUEST_PAGE_SHIFT];
 }
 
 static inline const void *executable_of(const struct jit *jit, const uint8_t *code)
@@ -230,6 +275,7 @@ bool jit_tlb_fill(struct x86_cpu *cpu, uint64_t address, enum soft_access access
 		  enum x86_privilege privilege);
 /* Takes back the right to write to this page of RAM. */
 void jit_tlb_protect(struct jit *jit, const uint8_t *host);
+void jit_tlb_protect_all(struct soft *soft);
 
 /* pages.c */
 void jit_pages_init(struct jit *jit);
@@ -242,6 +288,7 @@ void jit_unmap_code(struct jit *jit, enum lifetime lifetime);
 void jit_unmap_code_at(struct jit *jit, uint64_t address);
 void jit_note_translated(struct code_page *page, uint32_t start, uint32_t end);
 void jit_ram_written(struct soft *soft, uint64_t address, uint64_t size);
+uint64_t jit_code_version(const struct soft *soft, uint64_t physical);
 void jit_drop_pages(struct jit *jit);
 
 /* cache.c */
@@ -253,23 +300,45 @@ bool jit_cache_has_room(const struct jit *jit);
 /* Drops all code unless it has. Says whether it did. */
 bool jit_cache_make_room(struct jit *jit);
 bool jit_cache_holds(const struct jit *jit, uintptr_t host_pc);
-const struct mode_code *jit_mode_code(struct jit *jit, uint32_t mode);
-/* Where a jump within the page enters this block. */
-uint8_t *jit_block_at(struct jit *jit, struct code_page *page, uint32_t offset, enum block_use use);
-/* The same if it has been translated, or else NULL. */
-uint8_t *jit_known_block(const struct jit *jit, const struct code_page *page, uint32_t offset);
-/* Makes the jump tables of a mode lead from this address to a BLOCK_FOR_TABLE. */
-void jit_publish_block(struct jit *jit, uint32_t mode, uint64_t address, const uint8_t *entry);
-/* Jumps to the guest's address in REG_ADDRESS. */
-void jit_emit_table_jump(const struct jit *jit, struct emitter *out, uint32_t mode, uint32_t probe);
-/* At jit->hot: what such a jump lands on. It goes on only if the address is this block's. */
-uint8_t *jit_emit_table_entry(struct jit *jit, const struct code_page *page, uint32_t offset);
+/* Before a block is written. */
+void jit_cache_grow(struct jit *jit);
 /* The last site at or before this offset in the buffer. */
 const struct site *jit_site_before(const struct jit *jit, uint32_t code);
 
-/* translate.c: writes the block at jit->hot. */
-struct block_entries jit_translate(struct jit *jit, struct code_page *page, uint32_t offset,
-				   enum block_use use);
+/* entries.c. Each translates the block that it needs, unless it says otherwise. */
+const struct mode_code *jit_mode_code(struct jit *jit, uint32_t mode);
+/* Where a jump within the page enters this block. */
+uint8_t *jit_block_at(struct jit *jit, struct code_page *page, uint32_t offset,
+		      enum flags_place flags);
+/* The same if there is such a place, or else NULL. */
+uint8_t *jit_known_block(const struct jit *jit, const struct code_page *page, uint32_t offset,
+			 enum flags_place flags);
+/* One in which each access has a check of its own. It expects the flags in the frame. */
+uint8_t *jit_unshared_block_at(struct jit *jit, struct code_page *page, uint32_t offset);
+/* Makes the jump tables lead to this block from the address that it has now. */
+void jit_publish_block(struct jit *jit, struct code_page *page, uint32_t offset);
+/* Jumps to the guest's address in REG_ADDRESS, with the flags in the frame. */
+void jit_emit_table_jump(const struct jit *jit, struct emitter *out, uint32_t mode, uint32_t probe);
+/* At jit->hot: the site's jump to another page. It is taken only while that lies where it must. */
+void jit_emit_far_link(struct jit *jit, struct site *site, const uint8_t *exit);
+/* Makes it lead to this page, and returns the block. */
+uint8_t *jit_link_far(struct jit *jit, struct site *site, struct code_page *page);
+
+/* sites.c. Both change REG_SCRATCH. */
+void emit_save_flags(struct emitter *out, const struct jit_frame *frame);
+void emit_restore_flags(struct emitter *out, const struct jit_frame *frame);
+
+/* decoded.c: as x86_decode_op(). There must be DECODED_BYTES to read, whatever the size. */
+bool jit_decode(struct decoded_heads *heads, const uint8_t *code, size_t size,
+		enum x86_code_width width, enum x86_level level, struct x86_op *op);
+
+/* translate.c */
+/*
+ * Writes a block at jit->hot. If that expects the flags in the frame and they come in the host's,
+ * code that saves them goes first. If they come in the frame, nothing does.
+ */
+struct block_entry jit_translate(struct jit *jit, struct code_page *page, uint32_t offset,
+				 enum flags_place flags, bool shares_checks);
 /* Makes a shared check that has failed go on in a block without any. Returns where to resume. */
 uint8_t *jit_unshare(struct jit *jit, const struct site *site);
 
@@ -285,6 +354,9 @@ void jit_emit_copy(struct emitter *out, const struct jit_frame *frame, const str
 /* traps.c */
 /* On the vCPU's thread, before it runs any translated code. */
 void jit_catch_traps(struct jit *jit);
+
+/* branch_log.c: empties it. `held_back` is the engine's budget beyond that of the blocks. */
+void jit_read_branch_log(struct jit *jit, uint32_t mode, int32_t held_back);
 
 /* blocks.c */
 /* Runs code with the vCPU's registers. It uses the vector state only if `with_fpu`. */

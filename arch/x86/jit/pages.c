@@ -21,12 +21,6 @@ static struct code_page **bucket_of(struct jit *jit, uint64_t address)
 	return &jit->buckets[(address >> GUEST_PAGE_SHIFT) % PAGE_BUCKETS];
 }
 
-static void set_address(struct code_page *page, uint64_t address)
-{
-	page->address = address;
-	page->minus_address = -address;
-}
-
 static void unmap(struct jit *jit, struct code_page *page)
 {
 	if (!x86_is_canonical(page->address))
@@ -37,13 +31,13 @@ static void unmap(struct jit *jit, struct code_page *page)
 	while (*link != page)
 		link = &(*link)->next_in_bucket;
 	*link = page->next_in_bucket;
-	set_address(page, jit->unmapped_address);
+	page->address = jit->unmapped_address;
 }
 
 static void map(struct jit *jit, struct code_page *page, uint64_t address, enum lifetime lifetime)
 {
 	unmap(jit, page);
-	set_address(page, address);
+	page->address = address;
 	page->next_in_bucket = *bucket_of(jit, address);
 	*bucket_of(jit, address) = page;
 	if (!(page->listed >> lifetime & 1))
@@ -78,6 +72,8 @@ static struct code_page *page_for(struct jit *jit, const uint8_t *host, uint32_t
 	if (!ram->code) {
 		ram->code = g_new0(struct ram_code, 1);
 		ram->code->host = host;
+		jit->last_version += MAX_DATA_WRITES + 1;
+		ram->code->version = jit->last_version;
 		jit_tlb_protect(jit, host);
 	}
 	for (struct code_page *page = ram->code->pages; page; page = page->next_mode)
@@ -86,10 +82,10 @@ static struct code_page *page_for(struct jit *jit, const uint8_t *host, uint32_t
 
 	struct code_page *page = &jit->low->pages[jit->page_count++];
 
-	*page = (struct code_page){ .ram = ram->code,
+	*page = (struct code_page){ .address = jit->unmapped_address,
+				    .ram = ram->code,
 				    .next_mode = ram->code->pages,
-				    .mode = (uint8_t)mode };
-	set_address(page, jit->unmapped_address);
+				    .mode = (uint16_t)mode };
 	ram->code->pages = page;
 	return page;
 }
@@ -107,6 +103,8 @@ static struct code_page *map_code(struct x86_cpu *cpu, uint64_t address, uint32_
 	if (x86_debugs_page(cpu, address, SOFT_FETCH) ||
 	    !x86_try_walk(cpu, address, SOFT_FETCH, mode & MODE_PRIVILEGE, &mapping) ||
 	    !mapping.host || (other_than && other_than->ram->host == mapping.host))
+		return NULL;
+	if (!ram_page_of(jit, mapping.host)->code && !soft_claim_code(cpu->soft, mapping.host))
 		return NULL;
 
 	struct code_page *page = page_for(jit, mapping.host, mode);
@@ -154,6 +152,7 @@ void jit_drop_code(struct jit *jit, struct ram_code *code)
 		page->ram = NULL;
 	}
 	ram_page_of(jit, code->host)->code = NULL;
+	soft_release_code(&jit->soft, code->host);
 	g_free(code);
 }
 
@@ -181,6 +180,14 @@ void jit_ram_written(struct soft *soft, uint64_t address, uint64_t size)
 		address += part;
 		size -= part;
 	}
+}
+
+uint64_t jit_code_version(const struct soft *soft, uint64_t physical)
+{
+	const uint8_t *host = guest_memory_at(&soft->machine->memory, physical, 1);
+	const struct ram_code *code = host ? ram_page_of(jit_of(soft), host)->code : NULL;
+
+	return code ? code->version + code->data_writes : 0;
 }
 
 void jit_drop_pages(struct jit *jit)

@@ -10,13 +10,14 @@ struct site *add_site(struct builder *builder, enum site_kind kind)
 
 	*site = (struct site){
 		.code = offset_in_buffer(builder, builder->out->at),
-		.page = (uint32_t)(builder->page - jit->low->pages),
+		.page = (uint32_t)(builder->page - jit->low->pages) % MAX_CODE_PAGES,
 		.offset = builder->now->offset,
 		.dead_flags = X86_ARITHMETIC_FLAGS & ~builder->now->live_flags,
 		.kind = (uint8_t)kind,
 		.uncounted = builder->uncounted,
 		.logged_accesses = builder->logged_accesses & 3U,
 		.has_saved_flags = builder->has_saved_flags,
+		.has_changed_flags = builder->has_changed_flags,
 	};
 	return site;
 }
@@ -50,18 +51,13 @@ void emit_exit(struct builder *builder, enum host_condition condition, struct si
 			builder, emit_jump(builder->out, condition, emit_exit_stub(builder, site)));
 }
 
-static void emit_save_flags(struct builder *builder)
+void emit_save_flags(struct emitter *out, const struct jit_frame *frame)
 {
-	struct emitter *out = builder->out;
-
-	if (builder->has_saved_flags)
-		return;
 	emit_op(out, HOST_LOAD, 8, REG_SCRATCH, host_register(RAX));
 	emit_byte(out, 0x9f); /* LAHF */
 	emit_op(out, HOST_SETCC, 4, 0, host_register(RAX));
-	emit_op(out, HOST_STORE, 4, RAX, host_absolute(&builder->frame->saved_flags));
+	emit_op(out, HOST_STORE, 4, RAX, host_absolute(&frame->saved_flags));
 	emit_op(out, HOST_LOAD, 8, RAX, host_register(REG_SCRATCH));
-	builder->has_saved_flags = true;
 }
 
 void emit_restore_flags(struct emitter *out, const struct jit_frame *frame)
@@ -74,8 +70,10 @@ void emit_restore_flags(struct emitter *out, const struct jit_frame *frame)
 
 void release_flags(struct builder *builder)
 {
-	if (builder->now->live_flags)
-		emit_save_flags(builder);
+	if (builder->now->live_flags && !builder->has_saved_flags) {
+		emit_save_flags(builder->out, builder->frame);
+		builder->has_saved_flags = true;
+	}
 	builder->has_changed_flags = true;
 }
 

@@ -4,6 +4,7 @@
  * nothing needs to be told when code changes.
  */
 #include "arch/x86/jit/jit.h"
+#include "arch/x86/soft/uops.h"
 
 static const uint8_t *code_at(struct x86_cpu *cpu, uint64_t address)
 {
@@ -29,6 +30,7 @@ static void decode_into(struct x86_cpu *cpu, struct stepped_op *entry, uint64_t 
 
 	entry->op.size = 0;
 	entry->code = NULL;
+	entry->timing.uops = 0;
 	entry->width = (uint8_t)x86_code_width(cpu);
 	memcpy(entry->bytes, code_at(cpu, address), in_page);
 	if (x86_decode_op(entry->bytes, in_page, entry->width, level, &entry->op))
@@ -74,6 +76,15 @@ const struct x86_op *jit_fetch(struct x86_cpu *cpu)
 	if (!is_current(cpu, entry, address, in_segment))
 		decode_into(cpu, entry, address, in_segment);
 	return &entry->op;
+}
+
+struct timing_op jit_timing_op(const struct x86_op *op)
+{
+	struct stepped_op *entry = container_of(op, struct stepped_op, op);
+
+	if (!entry->timing.uops)
+		entry->timing = x86_timing_op(op);
+	return entry->timing;
 }
 
 void jit_run_copy(struct x86_cpu *cpu, const struct x86_op *op, void *memory)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The software TLB, with a set of entries for each privilege. It holds only RAM. A page with code
- * or a watchpoint is left out, so that the stepper sees the accesses that matter there.
+ * The software TLB, with a set of entries for each privilege. It holds only RAM and ROM. A page
+ * with code or a watchpoint is left out, so that the stepper sees the accesses that matter there.
  */
 #include "arch/x86/jit/jit.h"
 
@@ -97,7 +97,8 @@ static bool has_same_rules(const struct x86_cpu *cpu, const struct x86_cpu *othe
 	       !((cpu->dr7 | other->dr7) & DR7_ENABLES);
 }
 
-/* All vCPUs use one TLB, so the next keeps only what it would have found by its own walks. */
+/* A thread's vCPUs use one TLB, so the next keeps only what it would have found by its own walks.
+ */
 void jit_tlb_hand_over(struct soft *soft, struct soft_cpu *next)
 {
 	const struct jit *jit = jit_of(soft);
@@ -148,6 +149,19 @@ void jit_tlb_protect(struct jit *jit, const uint8_t *host)
 		protect_slot(jit, ram->writers[i], host);
 }
 
+void jit_tlb_protect_all(struct soft *soft)
+{
+	const struct jit *jit = jit_of(soft);
+
+	for (enum lifetime lifetime = 0; lifetime < LIFETIMES; lifetime++)
+		for (guint i = 0; i < jit->filled[lifetime]->len; i++) {
+			const uint32_t slot = g_array_index(jit->filled[lifetime], uint32_t, i);
+
+			jit->low->tlbs[slot / TLB_ENTRIES][slot % TLB_ENTRIES].write_tag =
+				empty_tag(slot % TLB_ENTRIES);
+		}
+}
+
 /* A third address takes the right from the oldest, so that jit_tlb_protect() need not search. */
 static void add_writer(struct jit *jit, uint32_t index, const uint8_t *host)
 {
@@ -175,7 +189,8 @@ void jit_tlb_enter(struct x86_cpu *cpu, uint64_t address, const struct x86_page 
 		return;
 
 	const bool writable = page->writable && !ram_page_of(jit, page->host)->code &&
-			      !x86_debugs_page(cpu, tag, SOFT_WRITE);
+			      !x86_debugs_page(cpu, tag, SOFT_WRITE) &&
+			      soft_claim_write(cpu->soft, page->host);
 
 	if (writable)
 		add_writer(jit, index, page->host);

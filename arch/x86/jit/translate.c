@@ -31,22 +31,25 @@ static bool is_translatable(const struct builder *builder, const struct x86_op *
 {
 	const bool in_kernel = (builder->mode & MODE_PRIVILEGE) != X86_AS_USER;
 
-	if (op->kind == KIND_NOP)
+	if (op->kind == KIND_NOP && !(op->is_prefetch && builder->mode & MODE_TIMED))
 		return true;
 	if (op->has_memory && !has_translatable_address(builder, op))
 		return false;
 	switch (op->kind) {
 	case KIND_INVALID:
 		return false;
+	case KIND_NOP:
+		return true;
 	case KIND_COPY:
 		return op->unit <= unit_of_mode(builder->mode) &&
+		       op->memory_size <= MAX_UNDONE_SIZE &&
 		       !(x86_is_bit_string(op) && op->operand_size == 2);
 	case KIND_LEA:
 		return op->operand_size > 2;
 	case KIND_EMULATED:
 		if (is_loop(op))
 			return op->address_size == 8 && op->operand_size == 8 &&
-			       !(builder->mode & MODE_LOGS_BRANCHES);
+			       !(builder->mode & MODE_HAS_BRANCH_LOG);
 		return in_kernel &&
 		       (op->mnemonic == ZYDIS_MNEMONIC_CLI || op->mnemonic == ZYDIS_MNEMONIC_STI ||
 			op->mnemonic == ZYDIS_MNEMONIC_PUSHFQ ||
@@ -54,7 +57,7 @@ static bool is_translatable(const struct builder *builder, const struct x86_op *
 	default:
 		return op->operand_size == builder->word &&
 		       !(op->kind == KIND_POP && op->has_memory) &&
-		       (!op->is_relative || op->immediates[0] <= MAX_DISPLACEMENT);
+		       (!op->is_relative || ABS(op->immediates[0]) <= MAX_DISPLACEMENT);
 	}
 }
 
@@ -63,18 +66,18 @@ static bool decode_op(struct builder *builder, uint32_t offset, struct block_op 
 {
 	const enum x86_code_width width = builder->word == 8 ? X86_CODE_64 : X86_CODE_32;
 	/* A copy, since a device on another thread may be writing there. */
-	uint8_t bytes[X86_MAX_INSTRUCTION_SIZE];
-	const size_t in_page = MIN(sizeof(bytes), GUEST_PAGE_SIZE - offset);
+	uint8_t bytes[DECODED_BYTES] = { 0 };
+	const size_t in_page = MIN(X86_MAX_INSTRUCTION_SIZE, GUEST_PAGE_SIZE - offset);
+	struct jit *jit = builder->jit;
 
 	memcpy(bytes, builder->page->ram->host + offset, in_page);
-	if (x86_decode_op(bytes, in_page, width, builder->jit->level, &entry->op))
+	if (jit_decode(&jit->heads, bytes, in_page, width, jit->level, &entry->op))
 		return true;
-	builder->next_page =
-		entry == builder->ops ? jit_map_next_code(builder->jit, builder->page) : NULL;
+	builder->next_page = entry == builder->ops ? jit_map_next_code(jit, builder->page) : NULL;
 	if (!builder->next_page)
 		return false;
-	memcpy(bytes + in_page, builder->next_page->ram->host, sizeof(bytes) - in_page);
-	return x86_decode_op(bytes, sizeof(bytes), width, builder->jit->level, &entry->op);
+	memcpy(bytes + in_page, builder->next_page->ram->host, X86_MAX_INSTRUCTION_SIZE - in_page);
+	return x86_decode_op(bytes, X86_MAX_INSTRUCTION_SIZE, width, jit->level, &entry->op);
 }
 
 /* Returns whether the stepper must run what comes after them. */
@@ -90,7 +93,10 @@ static bool decode_ops(struct builder *builder, uint32_t offset)
 
 		if (!is_whole && entry > builder->ops)
 			break;
-		must_step = !is_whole || !is_translatable(builder, op);
+		must_step =
+			!is_whole || !is_translatable(builder, op) ||
+			(!is_branch(op) && leaves_traced_function(builder, (int32_t)offset,
+								  (int32_t)(offset + op->size)));
 		if (must_step)
 			break;
 		entry->offset = (uint16_t)offset;
@@ -132,45 +138,68 @@ static void find_live_flags(struct builder *builder)
 	}
 }
 
-/* Where the flags are live, this tests the budget's bits from 24 up by JRCXZ, which has a short
- * reach. */
-static void emit_budget_check(struct builder *builder, struct site *site, const uint8_t *near_exit)
+/* Whether the block would save the flags before it has any use for them. */
+static bool saves_flags_first(const struct builder *builder)
+{
+	for (const struct block_op *entry = builder->ops; entry < builder->end; entry++) {
+		const struct x86_op *op = &entry->op;
+
+		if (op->kind == KIND_COPY ? op->has_memory :
+					    op->kind != KIND_NOP && op->kind != KIND_LEA)
+			return op->kind != KIND_JCC && !is_loop(op);
+		if (op->touches_flags)
+			break;
+	}
+	return false;
+}
+
+/* It tests the budget's bits from 24 up by JRCXZ, which has a short reach. Returns its start. */
+static uint8_t *emit_budget_check_keeping_flags(struct builder *builder)
 {
 	G_STATIC_ASSERT(BLOCK_MARGIN << BUDGET_SHIFT == 1 << 24);
 	const uint8_t *budget = (const uint8_t *)&builder->frame->borrowed;
+	const struct site *site = add_site(builder, SITE_STOP);
 	struct emitter *out = builder->out;
+	const uint8_t *near_exit = out->at;
 
-	if (!near_exit) {
-		emit_op_imm32(out, HOST_GROUP_IMM32, 8, GROUP_CMP, host_register(REG_BUDGET),
-			      BLOCK_MARGIN << BUDGET_SHIFT);
-		emit_exit(builder, IF_BELOW, site);
-		return;
-	}
+	emit_op(out, HOST_LOAD, 8, RCX, host_register(REG_SCRATCH));
+	emit_jump(out, ALWAYS, emit_exit_stub(builder, site));
+
+	uint8_t *start = out->at;
+
 	emit_op(out, HOST_STORE, 8, REG_BUDGET, host_absolute(budget));
 	emit_op(out, HOST_LOAD, 8, REG_SCRATCH, host_register(RCX));
 	emit_op(out, HOST_MOVZX16, 4, RCX, host_absolute(budget + 3));
 	emit_jump_if_rcx_zero(out, near_exit);
 	emit_op(out, HOST_LOAD, 8, RCX, host_register(REG_SCRATCH));
+	return start;
 }
 
-static struct block_entries emit_entries(struct builder *builder, enum block_use use)
+static void emit_entry(struct builder *builder, enum flags_place flags)
 {
 	const bool is_empty = builder->end == builder->ops;
-	struct site *site = add_site(builder, SITE_STOP);
-	const uint8_t *near_exit = !is_empty && builder->now->live_flags ? builder->out->at : NULL;
-	struct block_entries entries = { 0 };
+	const bool needs_flags = builder->now->live_flags;
+	struct emitter *out = builder->out;
 
-	if (near_exit) {
-		emit_op(builder->out, HOST_LOAD, 8, RCX, host_register(REG_SCRATCH));
-		emit_jump(builder->out, ALWAYS, emit_exit_stub(builder, site));
+	if (needs_flags && flags & FLAGS_IN_HOST && !saves_flags_first(builder)) {
+		builder->entry = (struct block_entry){
+			is_empty ? out->at : emit_budget_check_keeping_flags(builder), FLAGS_IN_HOST
+		};
+		return;
 	}
-	if (use == BLOCK_FOR_TABLE)
-		entries.from_table =
-			jit_emit_table_entry(builder->jit, builder->page, site->offset);
-	entries.direct = builder->start = builder->out->at;
-	if (!is_empty)
-		emit_budget_check(builder, site, near_exit);
-	return entries;
+	builder->has_saved_flags = needs_flags && flags & FLAGS_IN_FRAME;
+	builder->saving_entry = flags == FLAGS_IN_HOST ? out->at : NULL;
+	release_flags(builder);
+	builder->entry =
+		(struct block_entry){ out->at, needs_flags ? FLAGS_IN_FRAME : FLAGS_ANYWHERE };
+	if (is_empty)
+		return;
+
+	struct site *site = add_site(builder, SITE_STOP);
+
+	emit_op_imm32(out, HOST_GROUP_IMM32, 8, GROUP_CMP, host_register(REG_BUDGET),
+		      BLOCK_MARGIN << BUDGET_SHIFT);
+	emit_exit(builder, IF_BELOW, site);
 }
 
 static void emit_next_page_check(struct builder *builder)
@@ -229,10 +258,20 @@ static void translate_copy(struct builder *builder, const struct x86_op *op)
 		emit_op_imm32(builder->out, HOST_TEST_IMM32, 4, 0, memory, ~MXCSR_DEFINED);
 		emit_exit(builder, IF_NOT_ZERO, add_site(builder, SITE_STEP));
 	}
+	/* A lock across two cache lines would stall the host. */
+	if (x86_is_atomic(op) && op->memory_size > 1) {
+		release_flags(builder);
+		emit_op(builder->out, HOST_LEA, 4, REG_SCRATCH, memory);
+		emit_op_imm32(builder->out, HOST_TEST_IMM32, 4, 0, host_register(REG_SCRATCH),
+			      op->memory_size - 1U);
+		emit_exit(builder, IF_NOT_ZERO, add_site(builder, SITE_STEP));
+	}
 	if (op->touches_flags)
 		regain_flags(builder);
 	if (may_trap_on_host(op))
 		add_site(builder, SITE_STEP);
+	else if (builder->now + 1 < builder->end && builder->now[1].op.kind == KIND_JCC)
+		count_before_comparison(builder);
 	jit_emit_copy(builder->out, builder->frame, op, memory.displacement);
 	builder->has_saved_flags &= !op->touches_flags;
 }
@@ -353,8 +392,8 @@ static void translate_op(struct builder *builder, const struct x86_op *op)
 	builder->uncounted++;
 }
 
-struct block_entries jit_translate(struct jit *jit, struct code_page *page, uint32_t offset,
-				   enum block_use use)
+struct block_entry jit_translate(struct jit *jit, struct code_page *page, uint32_t offset,
+				 enum flags_place flags, bool shares_checks)
 {
 	struct block_op ops[MAX_BLOCK_OPS + 1];
 	struct builder builder = {
@@ -364,7 +403,7 @@ struct block_entries jit_translate(struct jit *jit, struct code_page *page, uint
 		.page = page,
 		.mode = page->mode,
 		.word = page->mode & MODE_32_BIT ? 4 : 8,
-		.shares_checks = use != BLOCK_UNSHARED && !(page->mode & MODE_LOGS_ACCESSES),
+		.shares_checks = shares_checks && !(page->mode & MODE_LOGS_ACCESSES),
 		.ops = ops,
 		.now = ops,
 	};
@@ -372,17 +411,18 @@ struct block_entries jit_translate(struct jit *jit, struct code_page *page, uint
 
 	find_live_flags(&builder);
 	jit_note_translated(page, offset, MIN(builder.end->offset, GUEST_PAGE_SIZE));
-
-	const struct block_entries entries = emit_entries(&builder, use);
-
+	emit_entry(&builder, flags);
+	if (page->mode & MODE_TIMED && builder.end > ops)
+		emit_record_start(&builder);
 	if (builder.end->offset > GUEST_PAGE_SIZE)
 		emit_next_page_check(&builder);
 	for (; builder.now < builder.end; builder.now++)
 		translate_op(&builder, &builder.now->op);
+	if (builder.timed)
+		finish_record(&builder);
 	if (builder.end > ops && is_branch(&builder.end[-1].op) &&
 	    builder.end[-1].op.kind != KIND_JCC)
-		return entries;
-	regain_flags(&builder);
+		return builder.entry;
 	builder.logged_accesses = 0;
 	if (must_step) {
 		emit_exit(&builder, ALWAYS, add_site(&builder, SITE_STEP));
@@ -391,17 +431,17 @@ struct block_entries jit_translate(struct jit *jit, struct code_page *page, uint
 		builder.uncounted = 0;
 		emit_goto(&builder, ALWAYS, builder.end->offset);
 	}
-	return entries;
+	return builder.entry;
 }
 
 uint8_t *jit_unshare(struct jit *jit, const struct site *site)
 {
 	const uint8_t *block =
-		jit_block_at(jit, &jit->low->pages[site->page], site->offset, BLOCK_UNSHARED);
+		jit_unshared_block_at(jit, &jit->low->pages[site->page], site->offset);
 	uint8_t *bridge = jit->cold.at;
 
-	if (site->has_saved_flags)
-		emit_restore_flags(&jit->cold, &jit->low->frame);
+	if (site->record_words)
+		emit_record_cut(jit, site);
 	emit_count(&jit->cold, site->uncounted, 0);
 	emit_jump(&jit->cold, ALWAYS, block);
 	patch_jump(jit->buffer + site->jump, bridge);

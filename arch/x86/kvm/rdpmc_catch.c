@@ -7,6 +7,7 @@
 #include "arch/x86/kvm/kvm.h"
 #include "arch/x86/layout.h"
 #include "arch/x86/options.h"
+#include "vmm/dirty_log.h"
 
 #define OPCODE_OUT_IMM8 0xe6
 
@@ -37,11 +38,14 @@ static void apply(struct rdpmc_patch *patch)
 }
 
 /* A guest that has since written its own bytes there keeps them. */
-static void revert(const struct rdpmc_patch *patch)
+static void revert(const struct kvm_cpu *cpu, const struct rdpmc_patch *patch)
 {
-	if (is_applied(patch))
-		for (size_t i = 0; i < RDPMC_PATCH_SIZE; i++)
-			*patch->code[i] = patch->original[i];
+	if (!is_applied(patch))
+		return;
+	for (size_t i = 0; i < RDPMC_PATCH_SIZE; i++) {
+		*patch->code[i] = patch->original[i];
+		dirty_log_mark(&cpu->vm->machine->memory, patch->code[i], 1);
+	}
 }
 
 static struct rdpmc_patch *find_patch(struct rdpmc_patches *patches, const uint8_t *code)
@@ -94,7 +98,7 @@ static void move_patch(struct kvm_cpu *cpu)
 		g_mutex_lock(&patches->lock);
 	}
 	if (catch->patch && !--catch->patch->users)
-		revert(catch->patch);
+		revert(cpu, catch->patch);
 	catch->patch = first ? take_patch(patches, first, second) : NULL;
 	if (exclusive && catch->patch && (catch->patch->users == 1 || !is_applied(catch->patch)))
 		apply(catch->patch);
@@ -233,7 +237,7 @@ static void step_over_patch(struct kvm_cpu *cpu, const uint8_t *code, uint64_t s
 	struct rdpmc_patch *patch = find_patch(patches, code);
 
 	if (patch) {
-		revert(patch);
+		revert(cpu, patch);
 		step_past(cpu, site, RDPMC_PATCH_SIZE);
 		apply(patch);
 		finish_step(cpu);

@@ -10,6 +10,7 @@
 #include "arch/x86/decode.h"
 #include "arch/x86/kvm/kvm.h"
 #include "arch/x86/kvm/operands.h"
+#include "vmm/dirty_log.h"
 
 #define CR4_CET		 (UINT64_C(1) << 23)
 #define CPUID_7_EBX_SMAP (1U << 20)
@@ -61,6 +62,7 @@ static bool store_to_memory(const struct x86_operands *view, uint64_t address, u
 
 	if (target)
 		memcpy(target, &value, size);
+	dirty_log_mark(view->paging.memory, target, size);
 	return target;
 }
 

@@ -7,24 +7,55 @@
 #include "arch/x86/kvm/kvm.h"
 #include "arch/x86/layout.h"
 #include "arch/x86/options.h"
+#include "devices/irq/i8259.h"
 #include "devices/irq/ioapic.h"
 
 #define MSRS_PER_FILTER 0x2000
+#define PIC_LINES	8
 
-/* The board has no PIC, so KVM's must not hear the interrupt lines. */
-static bool route_to_ioapic(const struct kvm_vm *vm, GError **error)
+static void add_route(struct kvm_irq_routing *routing, uint32_t line, uint32_t chip, uint32_t pin)
 {
-	g_autofree struct kvm_irq_routing *routing =
-		g_malloc0(sizeof(*routing) + IOAPIC_INPUTS * sizeof(routing->entries[0]));
+	routing->entries[routing->nr++] = (struct kvm_irq_routing_entry){
+		.gsi = line,
+		.type = KVM_IRQ_ROUTING_IRQCHIP,
+		.u.irqchip = { chip, pin },
+	};
+}
 
-	routing->nr = IOAPIC_INPUTS;
-	for (uint32_t pin = 0; pin < IOAPIC_INPUTS; pin++)
-		routing->entries[pin] = (struct kvm_irq_routing_entry){
-			.gsi = pin,
-			.type = KVM_IRQ_ROUTING_IRQCHIP,
-			.u.irqchip = { KVM_IRQCHIP_IOAPIC, pin },
-		};
+/* Without firmware the board has no PIC, so KVM's must not hear the interrupt lines. */
+static bool route_lines(const struct kvm_vm *vm, GError **error)
+{
+	g_autofree struct kvm_irq_routing *routing = g_malloc0(
+		sizeof(*routing) + (IOAPIC_INPUTS + I8259_INPUTS) * sizeof(routing->entries[0]));
+
+	for (uint32_t line = 0; line < IOAPIC_INPUTS; line++)
+		add_route(routing, line, KVM_IRQCHIP_IOAPIC, line);
+	for (uint32_t line = 0; vm->machine->config.firmware && line < I8259_INPUTS; line++)
+		add_route(routing, line,
+			  line < PIC_LINES ? KVM_IRQCHIP_PIC_MASTER : KVM_IRQCHIP_PIC_SLAVE,
+			  line % PIC_LINES);
 	return kvm_call(vm->fd, KVM_SET_GSI_ROUTING, routing, error);
+}
+
+/* Their usual place is where firmware lies. */
+static bool place_kvm_pages(const struct kvm_vm *vm, GError **error)
+{
+	const uint64_t identity_map = FIRMWARE_KVM_PAGES;
+
+	if (!vm->machine->config.firmware)
+		return kvm_call(vm->fd, KVM_SET_TSS_ADDR, KVM_TSS_ADDRESS, error);
+	return kvm_call(vm->fd, KVM_SET_IDENTITY_MAP_ADDR, &identity_map, error) &&
+	       kvm_call(vm->fd, KVM_SET_TSS_ADDR, identity_map + GUEST_PAGE_SIZE, error);
+}
+
+/* Making up for missed ticks would cost the guest AMD's interrupt acceleration. */
+static bool add_pit(const struct kvm_vm *vm, GError **error)
+{
+	const struct kvm_pit_config with_gate_port = { .flags = KVM_PIT_SPEAKER_DUMMY };
+	const struct kvm_reinject_control drops_ticks = { .pit_reinject = false };
+
+	return kvm_call(vm->fd, KVM_CREATE_PIT2, &with_gate_port, error) &&
+	       kvm_call(vm->fd, KVM_REINJECT_CONTROL, &drops_ticks, error);
 }
 
 static void deny_msr(struct kvm_msr_filter *filter, uint32_t msr)
@@ -88,8 +119,8 @@ bool x86_kvm_create_vm(struct kvm_vm *vm, GError **error)
 	if (kvm_check_extension(vm, KVM_CAP_X86_MSR_FILTER) <= 0)
 		return fail(error, "this host's KVM cannot filter MSRs; use " X86_KVM_OLDEST_HOST);
 	return choose_kvm_pmu(vm, error) && (!pmu || trap_pmu_registers(vm, pmu, error)) &&
-	       kvm_call(vm->fd, KVM_SET_TSS_ADDR, KVM_TSS_ADDRESS, error) &&
-	       kvm_call(vm->fd, KVM_CREATE_IRQCHIP, 0, error) && route_to_ioapic(vm, error);
+	       place_kvm_pages(vm, error) && kvm_call(vm->fd, KVM_CREATE_IRQCHIP, 0, error) &&
+	       route_lines(vm, error) && (!vm->machine->config.firmware || add_pit(vm, error));
 }
 
 bool x86_kvm_create_cpu(struct kvm_cpu *cpu, GError **error)
@@ -115,8 +146,9 @@ bool x86_kvm_reset_cpu(struct kvm_cpu *cpu, GError **error)
 	};
 	struct kvm_sregs sregs;
 
-	/* The others wait inside KVM for INIT and SIPI. */
-	if (cpu->vcpu->index != 0)
+	/* The others wait inside KVM for INIT and SIPI. The first is at the reset vector already.
+	 */
+	if (cpu->vcpu->index != 0 || cpu->vm->machine->config.firmware)
 		return true;
 	if (!kvm_call(cpu->fd, KVM_GET_SREGS, &sregs, error))
 		return false;

@@ -208,6 +208,27 @@ static void transfer_clock(void *opaque, struct state_stream *stream)
 	state_field(stream, clock->date);
 }
 
+static void transfer_pics_and_pit(const struct kvm_vm *vm, struct state_stream *stream)
+{
+	struct kvm_irqchip master = { .chip_id = KVM_IRQCHIP_PIC_MASTER };
+	struct kvm_irqchip slave = { .chip_id = KVM_IRQCHIP_PIC_SLAVE };
+	struct kvm_pit_state2 pit = { 0 };
+
+	if (!stream->loading) {
+		kvm_state_call(stream, vm->fd, KVM_GET_IRQCHIP, &master);
+		kvm_state_call(stream, vm->fd, KVM_GET_IRQCHIP, &slave);
+		kvm_state_call(stream, vm->fd, KVM_GET_PIT2, &pit);
+	}
+	transfer_abi(stream, "kvm_pic_master", master.chip.pic);
+	transfer_abi(stream, "kvm_pic_slave", slave.chip.pic);
+	transfer_abi(stream, "kvm_pit_state2", pit);
+	if (stream->loading) {
+		kvm_state_call(stream, vm->fd, KVM_SET_IRQCHIP, &master);
+		kvm_state_call(stream, vm->fd, KVM_SET_IRQCHIP, &slave);
+		kvm_state_call(stream, vm->fd, KVM_SET_PIT2, &pit);
+	}
+}
+
 void x86_kvm_transfer_vm(struct kvm_vm *vm, struct state_stream *stream)
 {
 	struct kvm_irqchip ioapic = { .chip_id = KVM_IRQCHIP_IOAPIC };
@@ -233,6 +254,8 @@ void x86_kvm_transfer_vm(struct kvm_vm *vm, struct state_stream *stream)
 		kvm_state_call(stream, vm->fd, KVM_SET_IRQCHIP, &ioapic);
 		kvm_state_call(stream, vm->fd, KVM_SET_CLOCK, &clock);
 	}
+	if (vm->machine->config.firmware)
+		transfer_pics_and_pit(vm, stream);
 }
 
 /*

@@ -117,6 +117,7 @@ static bool write_global_ctl(struct vpmu *pmu, unsigned int index, uint64_t valu
 /* Linux acknowledges with reserved bits set, so the two status registers ignore those. */
 static bool write_status_clr(struct vpmu *pmu, unsigned int index, uint64_t value)
 {
+	vpmu_bank_sync(&pmu->bank, value);
 	x86_state(pmu)->global_status &= ~value;
 	return true;
 }
@@ -156,15 +157,18 @@ static const struct vpmu_register_range amd_ranges[] = {
 
 /* The model */
 
-static bool amd_rdpmc(const struct vpmu *pmu, uint32_t ecx, unsigned int *counter)
+static bool amd_rdpmc(struct vpmu *pmu, uint32_t ecx, uint64_t *value)
 {
-	*counter = ecx;
-	return vpmu_x86_has_general(pmu, ecx);
+	if (!vpmu_x86_has_general(pmu, ecx))
+		return false;
+	*value = vpmu_bank_read(&pmu->bank, ecx);
+	return true;
 }
 
 static void amd_cpuid(const struct vpmu *pmu, uint32_t leaf, uint32_t subleaf, uint32_t regs[4])
 {
 	vpmu_x86_clear_cpuid(leaf, subleaf, regs);
+	vpmu_x86_present_cpu(pmu, leaf, regs);
 	if (leaf == CPUID_LEAF_AMD_FEATURES && announces_core_extension(pmu))
 		regs[CPUID_ECX] |= CPUID_80000001_ECX_PERFCTR_CORE;
 	if (leaf == CPUID_LEAF_AMD_PERFMON && has_perfmon_v2(pmu, 0)) {
@@ -206,10 +210,15 @@ static bool amd_state_is_valid(const struct vpmu *pmu, const uint64_t *words)
 
 static const struct vpmu_version amd_versions[] = { { "1", 1 }, { "2", 2 } };
 
+static const struct vpmu_cpu amd_cpus[] = { { "milan", 0x00a00f11, &vpmu_zen_3,
+					      vpmu_x86_cpu_events } };
+
 const struct vpmu_model vpmu_amd_model = {
 	.name = "amd",
 	.versions = amd_versions,
 	.version_count = VPMU_ARRAY_SIZE(amd_versions),
+	.cpus = amd_cpus,
+	.cpu_count = VPMU_ARRAY_SIZE(amd_cpus),
 	.min_counters = 1,
 	.max_counters = CORE_COUNTERS,
 	.registers = amd_registers,
@@ -224,6 +233,7 @@ const struct vpmu_model vpmu_amd_model = {
 	.state_is_valid = amd_state_is_valid,
 	.overflow = amd_overflow,
 	.interrupt = vpmu_x86_interrupt,
+	.interrupt_is_edge = true,
 	.rdpmc = amd_rdpmc,
 	.cpuid = amd_cpuid,
 	.svm_changed = run_enabled,

@@ -3,6 +3,7 @@
 #include "arch/x86/pmu/lbr.h"
 
 #include "arch/x86/pmu/intel.h"
+#include "arch/x86/pmu/legacy_lbr.h"
 
 #define LBR_CTL_LBREN	   VPMU_BIT(0)
 #define LBR_CTL_OS	   VPMU_BIT(1)
@@ -48,7 +49,7 @@ static const struct {
 
 static uint64_t bits_if(const struct vpmu *pmu, uint64_t feature, uint64_t bits)
 {
-	return pmu->shape.branch_features & feature ? bits : 0;
+	return has_lbr(pmu) && pmu->shape.branch_features & feature ? bits : 0;
 }
 
 static uint64_t ctl_bits(const struct vpmu *pmu)
@@ -71,8 +72,7 @@ static bool is_recording(const struct x86_state *state)
 	return state->lbr_ctl & LBR_CTL_LBREN && !(state->global_status & STATUS_LBR_FRZ);
 }
 
-/* A write's bits above the linear address are ignored. */
-static uint64_t canonical(uint64_t address)
+uint64_t vpmu_lbr_canonical(uint64_t address)
 {
 	unsigned int unused = 64 - LINEAR_ADDRESS_BITS;
 
@@ -92,6 +92,8 @@ void vpmu_lbr_init(struct vpmu *pmu)
 	format->mispredict_bits = offered & LBR_INFO_MISPRED;
 	format->max_cycles = offered & LBR_INFO_CYC_CNT;
 	format->call_length = CALL_REL32_LENGTH;
+	if (has_legacy_lbr(pmu, 0))
+		vpmu_legacy_lbr_init(pmu);
 }
 
 void vpmu_lbr_program(struct vpmu *pmu)
@@ -105,6 +107,8 @@ void vpmu_lbr_program(struct vpmu *pmu)
 		.call_stack = state->lbr_ctl & LBR_CTL_CALL_STACK,
 	};
 
+	if (has_legacy_lbr(pmu, 0))
+		vpmu_legacy_lbr_program(pmu);
 	if (!has_lbr(pmu))
 		return;
 	for (unsigned int kind = 0; kind < VPMU_BRANCH_KINDS; kind++)
@@ -158,7 +162,7 @@ bool vpmu_lbr_exists(const struct vpmu *pmu, unsigned int index)
 
 bool vpmu_lbr_has_record(const struct vpmu *pmu, unsigned int index)
 {
-	return index < pmu->ring.depth;
+	return has_lbr(pmu) && index < pmu->ring.depth;
 }
 
 uint64_t vpmu_lbr_read_ctl(struct vpmu *pmu, unsigned int index)
@@ -199,7 +203,7 @@ uint64_t vpmu_lbr_read_from(struct vpmu *pmu, unsigned int index)
 
 bool vpmu_lbr_write_from(struct vpmu *pmu, unsigned int index, uint64_t value)
 {
-	vpmu_ring_record(&pmu->ring, index)->from = canonical(value);
+	vpmu_ring_record(&pmu->ring, index)->from = vpmu_lbr_canonical(value);
 	return true;
 }
 
@@ -210,7 +214,7 @@ uint64_t vpmu_lbr_read_to(struct vpmu *pmu, unsigned int index)
 
 bool vpmu_lbr_write_to(struct vpmu *pmu, unsigned int index, uint64_t value)
 {
-	vpmu_ring_record(&pmu->ring, index)->to = canonical(value);
+	vpmu_ring_record(&pmu->ring, index)->to = vpmu_lbr_canonical(value);
 	return true;
 }
 
@@ -233,7 +237,7 @@ uint64_t vpmu_ler_read_from(struct vpmu *pmu, unsigned int index)
 
 bool vpmu_ler_write_from(struct vpmu *pmu, unsigned int index, uint64_t value)
 {
-	pmu->ring.before_interrupt.from = canonical(value);
+	pmu->ring.before_interrupt.from = vpmu_lbr_canonical(value);
 	return true;
 }
 
@@ -244,7 +248,7 @@ uint64_t vpmu_ler_read_to(struct vpmu *pmu, unsigned int index)
 
 bool vpmu_ler_write_to(struct vpmu *pmu, unsigned int index, uint64_t value)
 {
-	pmu->ring.before_interrupt.to = canonical(value);
+	pmu->ring.before_interrupt.to = vpmu_lbr_canonical(value);
 	return true;
 }
 

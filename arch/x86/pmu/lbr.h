@@ -20,6 +20,9 @@ void vpmu_lbr_init(struct vpmu *pmu);
 void vpmu_lbr_cpuid(const struct vpmu *pmu, uint32_t leaf, uint32_t subleaf, uint32_t regs[4]);
 bool vpmu_lbr_state_is_valid(const struct vpmu *pmu, const struct x86_state *state);
 
+/* A write's bits above the linear address are ignored. */
+uint64_t vpmu_lbr_canonical(uint64_t address);
+
 /* Programs the ring from IA32_LBR_CTL and the freeze bit of the global status. */
 void vpmu_lbr_program(struct vpmu *pmu);
 

@@ -3,9 +3,7 @@
 
 #include <string.h>
 
-#define CPUID_1_ECX_DTES64	       (1U << 2)
 #define CPUID_1_ECX_DS_CPL	       (1U << 4)
-#define CPUID_1_EDX_DS		       (1U << 21)
 #define CPUID_7_0_ECX_BUS_LOCK_DETECT  (1U << 24) /* needs a bit of DEBUGCTL */
 #define CPUID_7_1_EAX_ARCH_PERFMON_EXT (1U << 8)
 #define CPUID_80000001_ECX_IBS	       (1U << 10)
@@ -29,10 +27,61 @@ uint64_t vpmu_x86_event_set(const struct x86_events *events)
 	return set & VPMU_ALL_EVENTS;
 }
 
+uint64_t vpmu_x86_cpu_events(const struct vpmu_cpu *cpu)
+{
+	uint64_t set = 0;
+
+	for (const struct x86_core *core = cpu->core; core; core = core->base)
+		for (size_t i = 0; i < core->count; i++)
+			set |= core->rows[i].added | core->rows[i].subtracted;
+	return set;
+}
+
+static void select_sum(const struct vpmu *pmu, const struct x86_core_event *row,
+		       struct vpmu_selector *selector)
+{
+	*selector = (struct vpmu_selector){ .event = VPMU_EVENT_NONE,
+					    .modes = selector->modes,
+					    .code = selector->code };
+	if ((row->added | row->subtracted) & ~pmu->shape.events)
+		return;
+	if (!row->added) {
+		selector->input = VPMU_INPUT_NOTHING;
+	} else if (!row->subtracted && !(row->added & (row->added - 1))) {
+		selector->event = __builtin_ctzll(row->added);
+	} else {
+		selector->added = row->added;
+		selector->subtracted = row->subtracted;
+	}
+}
+
+static const struct x86_core_event *find_event(const struct x86_core *core, uint64_t code)
+{
+	for (; core; core = core->base)
+		for (size_t i = 0; i < core->count; i++)
+			if (core->rows[i].code == code)
+				return &core->rows[i];
+	return NULL;
+}
+
+/* These events may come several to a cycle, so only the thresholds in the table are known. */
+static void select_on_cpu(struct vpmu *pmu, uint64_t evtsel, struct vpmu_selector *selector)
+{
+	const struct x86_core *core = pmu->shape.cpu->core;
+	const struct x86_core_event *row = find_event(
+		core, core->code_of ? core->code_of(pmu, evtsel, selector->code) : selector->code);
+
+	if (row)
+		select_sum(pmu, row, selector);
+	else if (find_event(core, selector->code & ~(EVTSEL_CMASK | EVTSEL_INV | EVTSEL_EDGE)))
+		selector->event = VPMU_EVENT_NONE;
+}
+
 void vpmu_x86_select(struct vpmu *pmu, const struct x86_events *events, unsigned int index)
 {
 	uint64_t evtsel = x86_state(pmu)->evtsel[index];
-	uint64_t code = evtsel & (EVTSEL_EVENT | EVTSEL_UMASK | EVTSEL_EVENT_HIGH);
+	uint64_t code = evtsel &
+			(EVTSEL_CODE | (events->vendor == VPMU_VENDOR_AMD ? EVTSEL_EVENT_HIGH : 0));
 	struct vpmu_selector selector = {
 		.event = VPMU_EVENT_NONE,
 		.modes = (evtsel & EVTSEL_USR ? VPMU_MODE_BIT(VPMU_MODE_USER) : 0) |
@@ -56,6 +105,8 @@ void vpmu_x86_select(struct vpmu *pmu, const struct x86_events *events, unsigned
 			selector.vendor = events->vendor;
 		break;
 	}
+	if (pmu->shape.cpu)
+		select_on_cpu(pmu, evtsel, &selector);
 	vpmu_bank_select(&pmu->bank, index, &selector);
 }
 
@@ -122,6 +173,12 @@ void vpmu_x86_clear_cpuid(uint32_t leaf, uint32_t subleaf, uint32_t regs[4])
 	default:
 		break;
 	}
+}
+
+void vpmu_x86_present_cpu(const struct vpmu *pmu, uint32_t leaf, uint32_t regs[4])
+{
+	if (leaf == 1 && pmu->shape.cpu)
+		regs[CPUID_EAX] = pmu->shape.cpu->signature;
 }
 
 /* General counters are globally enabled at reset, for software that knows no global control. */

@@ -22,6 +22,8 @@
 #define EVTSEL_CMASK_SHIFT 24
 #define EVTSEL_CMASK	   (UINT64_C(0xff) << EVTSEL_CMASK_SHIFT)
 #define EVTSEL_EVENT_HIGH  (UINT64_C(0xf) << 32) /* AMD */
+#define EVTSEL_ADAPTIVE	   VPMU_BIT(34)		 /* Intel */
+#define EVTSEL_CODE	   (EVTSEL_EVENT | EVTSEL_UMASK)
 
 #define EVTSEL_COMMON_BITS                                                                \
 	(EVTSEL_EVENT | EVTSEL_UMASK | EVTSEL_USR | EVTSEL_OS | EVTSEL_EDGE | EVTSEL_PC | \
@@ -34,6 +36,8 @@ enum {
 	CPUID_EDX
 };
 
+#define CPUID_1_ECX_DTES64		(1U << 2)
+#define CPUID_1_EDX_DS			(1U << 21)
 #define CPUID_1_ECX_PDCM		(1U << 15)
 #define CPUID_7_0_EDX_ARCH_LBR		(1U << 19)
 #define CPUID_80000001_ECX_PERFCTR_CORE (1U << 23)
@@ -53,8 +57,16 @@ struct x86_state {
 	uint64_t evtsel[X86_MAX_GENERAL];
 	uint64_t fixed_ctrl; /* Intel's, from here on */
 	uint64_t debugctl;
-	uint64_t lbr_ctl;    /* only with an LBR, from here on */
-	uint64_t lbr_at_pmi; /* an enum lbr_at_pmi */
+	uint64_t lbr_ctl;	 /* only with an LBR, from here on */
+	uint64_t lbr_at_pmi;	 /* an enum lbr_at_pmi */
+	uint64_t offcore_rsp[2]; /* only for a real CPU, from here on */
+	uint64_t load_latency;
+	uint64_t pebs_frontend;
+	uint64_t pebs_enable;
+	uint64_t pebs_data_cfg;
+	uint64_t ds_area;
+	uint64_t lbr_select;
+	uint64_t pebs_due; /* the counters whose overflow awaits its record */
 };
 
 #define X86_WORDS_BEFORE(member) (offsetof(struct x86_state, member) / sizeof(uint64_t))
@@ -65,6 +77,21 @@ struct x86_event {
 	enum vpmu_event event; /* VPMU_EVENT_NONE if only the vendor's hardware can count it */
 };
 
+/* An event of a real CPU, as a sum of the source's. A sum of nothing never happens. */
+struct x86_core_event {
+	uint64_t code; /* with the bits of its threshold */
+	uint64_t added, subtracted;
+};
+
+/* The `core` of a struct vpmu_cpu. Its events come before those of its vendor. */
+struct x86_core {
+	const struct x86_core_event *rows;
+	size_t count;
+	const struct x86_core *base; /* has further rows; or NULL */
+	/* The row's code for a selector, whose own is `code`. NULL if those are the same. */
+	uint64_t (*code_of)(struct vpmu *pmu, uint64_t evtsel, uint64_t code);
+};
+
 struct x86_events {
 	enum vpmu_vendor vendor;
 	const struct x86_event *rows;
@@ -73,6 +100,7 @@ struct x86_events {
 
 extern const struct x86_events vpmu_intel_events;
 extern const struct x86_events vpmu_amd_events;
+extern const struct x86_core vpmu_sunny_cove, vpmu_golden_cove, vpmu_zen_3;
 extern const struct vpmu_model vpmu_intel_model;
 extern const struct vpmu_model vpmu_amd_model;
 
@@ -87,6 +115,8 @@ static inline uint64_t x86_general_counters(const struct vpmu *pmu)
 }
 
 uint64_t vpmu_x86_event_set(const struct x86_events *events);
+
+uint64_t vpmu_x86_cpu_events(const struct vpmu_cpu *cpu);
 
 /* Points a general counter at what its event selector says. */
 void vpmu_x86_select(struct vpmu *pmu, const struct x86_events *events, unsigned int index);
@@ -104,6 +134,7 @@ bool vpmu_x86_state_is_valid(const struct vpmu *pmu, const struct x86_state *sta
 
 /* Clears every bit that tells of a monitoring feature, for a model to set its own. */
 void vpmu_x86_clear_cpuid(uint32_t leaf, uint32_t subleaf, uint32_t regs[4]);
+void vpmu_x86_present_cpu(const struct vpmu *pmu, uint32_t leaf, uint32_t regs[4]);
 
 /* Operations and register handlers that serve both models as they are. */
 void vpmu_x86_reset(struct vpmu *pmu);

@@ -293,6 +293,8 @@ void x86_set_dr7(struct x86_cpu *cpu, uint64_t value);
 
 /* features.c */
 void x86_soft_cpuid(const struct x86_cpu *cpu, uint32_t leaf, uint32_t subleaf, uint32_t regs[4]);
+/* Whether the PMU presents a real Intel CPU, whose software expects more of it than the PMU. */
+bool x86_is_real_intel(const struct x86_cpu *cpu);
 
 /* msr.c. False for #GP. */
 bool x86_read_msr(struct x86_cpu *cpu, uint32_t index, uint64_t *value);
@@ -301,17 +303,21 @@ bool x86_write_msr(struct x86_cpu *cpu, uint32_t index, uint64_t value);
 extern const uint32_t x86_stored_msr_indexes[X86_STORED_MSRS];
 void x86_soft_tell_paused(struct soft *soft);
 
+/* precise.c */
+void x86_store_precise(struct soft *soft);
+
 /* state.c */
 void x86_soft_transfer_cpu(struct soft *soft, struct state_stream *stream);
 
 /* mmu.c */
 struct x86_page {
 	uint64_t physical;
-	uint8_t *host; /* NULL unless it is RAM */
+	uint8_t *host; /* NULL unless it is RAM, or a ROM that is only being read */
 	bool writable; /* with nothing, such as a dirty bit, left to record first */
 	bool global, is_large;
 };
 
+uint64_t x86_soft_physical_address(const struct soft *soft, uint64_t address);
 struct x86_paging x86_soft_paging(const struct x86_cpu *cpu);
 /* Both find the page that holds an address, and set its accessed and dirty bits. The second raises.
  */

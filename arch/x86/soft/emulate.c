@@ -3,6 +3,7 @@
 #include "arch/x86/soft/emulate.h"
 
 #include "arch/x86/cpuid.h"
+#include "vmm/soft/measuring.h"
 
 #define SYNCS	    EMULATION_SYNCS
 #define FAR	    (EMULATION_IS_FAR_BRANCH | EMULATION_SYNCS)
@@ -20,10 +21,13 @@ static void nothing(struct x86_cpu *cpu, const struct x86_op *op)
 {
 }
 
+#define CPUID_FAULTING 1
+
 static void cpuid(struct x86_cpu *cpu, const struct x86_op *op)
 {
 	uint32_t leaf[4];
 
+	x86_require(cpu, !cpu->cpl || !(cpu->msrs[MISC_FEATURES_ENABLES] & CPUID_FAULTING));
 	x86_soft_cpuid(cpu, (uint32_t)cpu->gprs[RAX], (uint32_t)cpu->gprs[RCX], leaf);
 	cpu->gprs[RAX] = leaf[EAX];
 	cpu->gprs[RBX] = leaf[EBX];
@@ -61,10 +65,19 @@ static void rdpmc(struct x86_cpu *cpu, const struct x86_op *op)
 	x86_set_edx_eax(cpu, value);
 }
 
+/* Firmware and boot loaders wait on the TSC. An operating system has set up its system calls. */
+static bool runs_firmware(const struct x86_cpu *cpu)
+{
+	return cpu->soft->machine->config.firmware && !cpu->cpl && !cpu->msrs[LSTAR] &&
+	       !cpu->msrs[SYSENTER_CS] && !cpu->svm.in_guest;
+}
+
 static void rdtsc(struct x86_cpu *cpu, const struct x86_op *op)
 {
 	x86_require(cpu, !cpu->cpl || !(cpu->cr4 & X86_CR4_TSD));
 	x86_set_edx_eax(cpu, x86_tsc(cpu));
+	if (runs_firmware(cpu))
+		soft_clock_polled(cpu->soft);
 	if (op->mnemonic == ZYDIS_MNEMONIC_RDTSCP)
 		cpu->gprs[RCX] = (uint32_t)cpu->msrs[TSC_AUX];
 }
@@ -88,6 +101,32 @@ static void clflush(struct x86_cpu *cpu, const struct x86_op *op)
 		 SOFT_READ, x86_privilege(cpu));
 }
 
+/* The buffer is reached first, so that a page fault comes before anything has been done. */
+static void call_engine(struct x86_cpu *cpu, const struct x86_op *op)
+{
+	const uint32_t call = (uint32_t)cpu->gprs[RAX];
+	const bool receives = call == SOFT_CALL_RECEIVE || call == SOFT_CALL_READ_INPUT;
+	uint32_t size = (uint32_t)cpu->gprs[RSI];
+	uint8_t data[SOFT_CALL_MAX_SIZE];
+	struct x86_span span = { 0 };
+
+	if (!cpu->soft->measuring || cpu->svm.in_guest)
+		return;
+	if (size && size <= sizeof(data)) {
+		const enum soft_access access = receives ? SOFT_WRITE : SOFT_READ;
+		const uint64_t offset = x86_low_bytes(cpu->gprs[RDI], op->address_size);
+
+		span = x86_reach_linear(cpu, x86_linear(cpu, DS, offset, size, access), size,
+					access, x86_privilege(cpu));
+		x86_span_read(cpu, &span, data);
+	}
+	if (!measuring_call(cpu->soft, call, data, &size))
+		return;
+	if (receives && size)
+		x86_span_write(cpu, &span, data);
+	cpu->gprs[RAX] = size;
+}
+
 #define OP(name) [ZYDIS_MNEMONIC_##name]
 
 static const struct x86_emulator by_mnemonic[ZYDIS_MNEMONIC_MAX_VALUE + 1] = {
@@ -95,6 +134,7 @@ static const struct x86_emulator by_mnemonic[ZYDIS_MNEMONIC_MAX_VALUE + 1] = {
 	OP(CPUID) = { cpuid, 0 },
 	OP(HLT) = { halt, SYNCS | RING_0 },
 	OP(INVD) = { nothing, RING_0 },
+	OP(NOP) = { call_engine, SYNCS },
 	OP(PAUSE) = { yield, SYNCS },
 	OP(RDMSR) = { rdmsr, SYNCS | RING_0 },
 	OP(RDPMC) = { rdpmc, SYNCS },

@@ -33,6 +33,7 @@
 /* AVX-512's F, DQ, CD, BW and VL */
 #define V4_MORE_FEATURES_EBX (FEATURE(16) | FEATURE(17) | FEATURE(28) | FEATURE(30) | FEATURE(31))
 #define HAS_APIC	     FEATURE(9)
+#define HAS_DEBUG_STORE	     FEATURE(21)
 #define HAS_LZCNT	     FEATURE(5)
 #define HAS_OSXSAVE	     FEATURE(27)
 
@@ -55,6 +56,11 @@
 #define SVM_NEXT_RIP	    FEATURE(3)
 #define CACHE_LINE	    (1U << CACHE_LINE_SHIFT)
 
+#define AMD_L1	    (L1_SETS * L1_WAYS * CACHE_LINE / 1024 << 24 | L1_WAYS << 16 | 1 << 8 | CACHE_LINE)
+#define AMD_8_WAYS  (6 << 12 | 1 << 8 | CACHE_LINE)
+#define AMD_16_WAYS (8 << 12 | 1 << 8 | CACHE_LINE)
+#define AMD_L3	    (L3_SETS * L3_WAYS * CACHE_LINE / (512 * 1024) << 18 | AMD_16_WAYS)
+
 static const char brand[48] = "pmuvm soft engine";
 
 static const struct leaf {
@@ -73,24 +79,29 @@ static const struct leaf {
 	{ CPUID_EXT_FEATURES, { 0, 0, EXT_FEATURES_ECX, EXT_FEATURES_EDX } },
 	{ CPUID_EXT_POWER, { 0, 0, 0, INVARIANT_TSC } },
 	{ CPUID_EXT_SIZES, { 48 << 8 | SOFT_PHYSICAL_BITS } },
-	/* AMD's description of the simulated cache: 32 KiB and 1 MiB, of 8 ways. */
-	{ CPUID_EXT_L1,
-	  { 0, 0, 32 << 24 | CACHE_WAYS << 16 | 1 << 8 | CACHE_LINE,
-	    32 << 24 | CACHE_WAYS << 16 | 1 << 8 | CACHE_LINE } },
-	{ CPUID_EXT_L2, { 0, 0, 1024 << 16 | 6 << 12 | 1 << 8 | CACHE_LINE } },
+	{ CPUID_EXT_L1, { 0, 0, AMD_L1, AMD_L1 } },
+	{ CPUID_EXT_L2, { 0, 0, L2_SETS *L2_WAYS *CACHE_LINE / 1024 << 16 | AMD_8_WAYS } },
 };
 
-/* Intel's description of the same: level 1 data, level 1 code, level 2. Libraries size copies by
- * it. */
-static void describe_cache(uint32_t subleaf, uint32_t regs[4])
-{
-	static const uint32_t caches[][2] = { { 0x121, 64 }, { 0x122, 64 }, { 0x143, CACHE_SETS } };
+/* Flat timing's one cache is the second level, and it has no third. */
+G_STATIC_ASSERT(CACHE_SETS == L2_SETS && CACHE_WAYS == L2_WAYS && L2_WAYS == 8 && L3_WAYS == 16);
 
-	if (subleaf >= G_N_ELEMENTS(caches))
+/* Intel's description of the timing model's caches. Libraries size their copies by it. */
+static void describe_cache(const struct machine_config *config, uint32_t subleaf, uint32_t regs[4])
+{
+	static const struct {
+		uint32_t kind_and_level, sets, ways;
+	} caches[] = { { 0x121, L1_SETS, L1_WAYS },
+		       { 0x122, L1_SETS, L1_WAYS },
+		       { 0x143, L2_SETS, L2_WAYS },
+		       { 0x163, L3_SETS, L3_WAYS } };
+	const uint32_t last = G_N_ELEMENTS(caches) - 1;
+
+	if (subleaf > last || (subleaf == last && !config->models_timing))
 		return;
-	regs[EAX] = caches[subleaf][0];
-	regs[EBX] = (CACHE_WAYS - 1) << 22 | (CACHE_LINE - 1);
-	regs[ECX] = caches[subleaf][1] - 1;
+	regs[EAX] = caches[subleaf].kind_and_level | (subleaf == last ? config->cpus - 1 : 0) << 14;
+	regs[EBX] = (caches[subleaf].ways - 1) << 22 | (CACHE_LINE - 1);
+	regs[ECX] = caches[subleaf].sets - 1;
 }
 
 static void offer_svm(uint32_t leaf, uint32_t regs[4])
@@ -151,7 +162,9 @@ void x86_soft_cpuid(const struct x86_cpu *cpu, uint32_t leaf, uint32_t subleaf, 
 	if (leaf == CPUID_FEATURES && !lapic_is_enabled(x86_lapic(cpu->soft->cpu)))
 		regs[EDX] &= ~HAS_APIC;
 	if (leaf == CPUID_CACHES)
-		describe_cache(subleaf, regs);
+		describe_cache(&vcpu->machine->config, subleaf, regs);
+	if (leaf == CPUID_EXT_L2 && vcpu->machine->config.models_timing)
+		regs[EDX] = AMD_L3;
 	if (leaf == CPUID_CACHE_DESCRIPTORS)
 		regs[EAX] = 0xff01; /* "see leaf 4" */
 	if (x86_level(cpu->soft) >= X86_LEVEL_V3)
@@ -160,4 +173,15 @@ void x86_soft_cpuid(const struct x86_cpu *cpu, uint32_t leaf, uint32_t subleaf, 
 	x86_present_cpuid(vcpu, leaf, subleaf, regs);
 	if (x86_options(&vcpu->machine->config)->nested)
 		offer_svm(leaf, regs);
+}
+
+/* Only those have a debug store. */
+bool x86_is_real_intel(const struct x86_cpu *cpu)
+{
+	const struct vpmu *pmu = cpu->soft->cpu->vcpu->pmu;
+	uint32_t regs[4] = { 0 };
+
+	if (pmu)
+		vpmu_cpuid(pmu, CPUID_FEATURES, 0, regs);
+	return regs[EDX] & HAS_DEBUG_STORE;
 }

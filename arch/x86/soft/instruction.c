@@ -6,6 +6,8 @@
 #include <string.h>
 
 #include "arch/x86/cpu.h"
+#include "vmm/soft/calls.h"
+#include "vmm/soft/timing/op.h"
 
 #define PREFIX_SIZE  0x66
 #define PREFIX_REPNE 0xf2
@@ -74,6 +76,20 @@ static void note_memory(const ZydisDecodedOperand *operand, struct x86_op *op)
 	};
 }
 
+static uint64_t timing_bit_of(ZydisRegister reg)
+{
+	if (is_gpr(reg))
+		return UINT64_C(1) << (reg <= ZYDIS_REGISTER_BH ? (reg - ZYDIS_REGISTER_AL) % 4 :
+								  (uint32_t)number_of(reg));
+	if (reg >= ZYDIS_REGISTER_XMM0 && reg <= ZYDIS_REGISTER_ZMM31)
+		return UINT64_C(1) << (TIMING_VECTORS + (reg - ZYDIS_REGISTER_XMM0) % 16);
+	if (reg > ZYDIS_REGISTER_K0 && reg <= ZYDIS_REGISTER_K7)
+		return UINT64_C(1) << TIMING_MASKS;
+	return (uint64_t)((reg >= ZYDIS_REGISTER_ST0 && reg <= ZYDIS_REGISTER_ST7) ||
+			  (reg >= ZYDIS_REGISTER_MM0 && reg <= ZYDIS_REGISTER_MM7))
+	       << TIMING_X87;
+}
+
 static void note_register(const ZydisDecodedOperand *operand, struct x86_op *op)
 {
 	const ZydisRegister reg = operand->reg.value;
@@ -84,6 +100,8 @@ static void note_register(const ZydisDecodedOperand *operand, struct x86_op *op)
 			      op->mnemonic != ZYDIS_MNEMONIC_BSR;
 	uint8_t field;
 
+	op->registers_written |= written ? timing_bit_of(reg) : 0;
+	op->registers_read |= replaced ? 0 : timing_bit_of(reg);
 	op->waits |= reg >= ZYDIS_REGISTER_MM0 && reg <= ZYDIS_REGISTER_MM7;
 	if (!is_gpr(reg))
 		return;
@@ -222,12 +240,14 @@ static void note_vex_encoding(const ZydisDecodedInstruction *decoded, const uint
 /* Those whose W bit makes an integer operand 64 bits wide, which other modes ignore. */
 static bool has_integer_width(const struct x86_op *op)
 {
-	static const uint8_t in_0f[] = { 0x2a, 0x2c, 0x2d, 0x6e, 0x7b };
+	static const uint8_t in_0f[] = { 0x2a, 0x2c, 0x2d, 0x6e };
 	static const uint8_t in_0f3a[] = { 0x16, 0x22, 0x60, 0x61 };
 
 	if (op->map == ZYDIS_OPCODE_MAP_0F)
 		return op->gpr_fields || memchr(in_0f, op->opcode, sizeof(in_0f)) ||
-		       op->mnemonic == ZYDIS_MNEMONIC_VMOVD;
+		       op->mnemonic == ZYDIS_MNEMONIC_VMOVD ||
+		       op->mnemonic == ZYDIS_MNEMONIC_VCVTUSI2SS ||
+		       op->mnemonic == ZYDIS_MNEMONIC_VCVTUSI2SD;
 	return op->gpr_fields ||
 	       (op->map == ZYDIS_OPCODE_MAP_0F3A && memchr(in_0f3a, op->opcode, sizeof(in_0f3a)));
 }
@@ -288,12 +308,23 @@ static bool suppresses_faults(const ZydisDecodedInstruction *decoded)
 	default:
 		break;
 	}
+	/* Zydis gives VDBPSADBW the wrong class. */
 	if (decoded->encoding == ZYDIS_INSTRUCTION_ENCODING_EVEX)
-		return decoded->raw.evex.aaa;
+		return decoded->raw.evex.aaa && decoded->mnemonic != ZYDIS_MNEMONIC_VDBPSADBW;
 	return decoded->mnemonic == ZYDIS_MNEMONIC_VMASKMOVPS ||
 	       decoded->mnemonic == ZYDIS_MNEMONIC_VMASKMOVPD ||
 	       decoded->mnemonic == ZYDIS_MNEMONIC_VPMASKMOVD ||
 	       decoded->mnemonic == ZYDIS_MNEMONIC_VPMASKMOVQ;
+}
+
+/* A conversion that widens has fewer than would fit in the vector. */
+static uint8_t count_lanes(const struct decoding *decoding, const struct x86_op *op)
+{
+	const ZydisDecodedOperand *target = &decoding->operands[0];
+	const bool is_mask = ZydisRegisterGetClass(target->reg.value) == ZYDIS_REGCLASS_MASK;
+	const uint32_t lane_bits = MAX(op->element_size * 8U, is_mask ? 0U : target->element_size);
+
+	return (uint8_t)(lane_bits ? decoding->instruction.avx.vector_length / lane_bits : 1);
 }
 
 static enum x86_kind kind_of(const struct decoding *decoding, const struct x86_op *op)
@@ -303,6 +334,8 @@ static enum x86_kind kind_of(const struct decoding *decoding, const struct x86_o
 	const bool of_segment = decoding->operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER &&
 				!is_gpr(decoding->operands[0].reg.value);
 
+	if (decoded->mnemonic == ZYDIS_MNEMONIC_NOP && decoded->raw.disp.value == SOFT_CALL_MARK)
+		return KIND_EMULATED;
 	if (category == ZYDIS_CATEGORY_NOP || category == ZYDIS_CATEGORY_WIDENOP ||
 	    category == ZYDIS_CATEGORY_PREFETCH)
 		return KIND_NOP;
@@ -333,6 +366,22 @@ static uint8_t repeat_prefix(const ZydisDecodedInstruction *decoded)
 	if (!(decoded->attributes & ANY_REP))
 		return 0;
 	return decoded->attributes & ZYDIS_ATTRIB_HAS_REPNE ? PREFIX_REPNE : PREFIX_REP;
+}
+
+/*
+ * EVEX scales a displacement, in one map of VEX an immediate may name a register, and a NOP's
+ * displacement may make it a call of the engine.
+ */
+static uint8_t head_size_of(const ZydisDecodedInstruction *decoded, const struct x86_op *op)
+{
+	const bool is_plain = op->encoding == ZYDIS_INSTRUCTION_ENCODING_LEGACY ||
+			      (op->encoding == ZYDIS_INSTRUCTION_ENCODING_VEX &&
+			       op->map != ZYDIS_OPCODE_MAP_0F3A);
+
+	if (!is_plain || decoded->raw.imm[1].size ||
+	    (op->mnemonic == ZYDIS_MNEMONIC_NOP && op->displacement_size == sizeof(uint32_t)))
+		return 0;
+	return (uint8_t)(op->size - op->displacement_size - op->immediate_size);
 }
 
 bool x86_decode_op(const uint8_t *code, size_t size, enum x86_code_width width,
@@ -376,7 +425,9 @@ bool x86_decode_op(const uint8_t *code, size_t size, enum x86_code_width width,
 			category == ZYDIS_CATEGORY_COMPRESS || category == ZYDIS_CATEGORY_EXPAND,
 		.is_locked = decoded->attributes & ZYDIS_ATTRIB_HAS_LOCK,
 		.immediates = { decoded->raw.imm[0].value.s, decoded->raw.imm[1].value.s },
+		.displacement_size = decoded->raw.disp.size / 8,
 		.immediate_size = decoded->raw.imm[0].size / 8,
+		.has_signed_immediate = decoded->raw.imm[0].is_signed,
 		.encoding = (uint8_t)decoded->encoding,
 		.map = (uint8_t)decoded->opcode_map,
 		.opcode = decoded->opcode,
@@ -388,6 +439,8 @@ bool x86_decode_op(const uint8_t *code, size_t size, enum x86_code_width width,
 	note_encoding(decoded, code, op);
 	note_flags(decoded, op);
 	op->is_masked = op->has_memory && op->unit >= UNIT_AVX && suppresses_faults(decoded);
+	if (op->is_broadcast)
+		op->broadcast_lanes = count_lanes(&decoding, op);
 	op->waits |= op->unit == UNIT_X87 && op->mnemonic != ZYDIS_MNEMONIC_FNSTCW &&
 		     op->mnemonic != ZYDIS_MNEMONIC_FNSTSW;
 	op->kind = (uint8_t)kind_of(&decoding, op);
@@ -399,5 +452,6 @@ bool x86_decode_op(const uint8_t *code, size_t size, enum x86_code_width width,
 		choose_64_bit_form(&decoding, width, op);
 	for (enum x86_field field = 0; width != X86_CODE_64 && field < X86_FIELDS; field++)
 		op->fields[field] &= 7;
+	op->head_size = head_size_of(decoded, op);
 	return true;
 }

@@ -42,6 +42,8 @@ enum x86_field {
 };
 
 #define NO_REGISTER (-1)
+/* In EVEX's last byte: the number of the mask register, or 0 for none. */
+#define EVEX_MASK 7
 
 struct x86_address {
 	int64_t displacement;
@@ -67,7 +69,7 @@ struct x86_op {
 	bool has_memory, loads, stores;
 	bool is_masked; /* elements that its mask leaves out do not fault */
 	bool is_broadcast, is_compacted, has_vector_index;
-	uint8_t element_size;
+	uint8_t element_size, broadcast_lanes;
 	bool waits; /* of a KIND_COPY: a pending x87 exception comes before the operand's faults */
 	uint16_t memory_size;
 	struct x86_address address;
@@ -75,13 +77,17 @@ struct x86_op {
 	uint16_t flags_read, flags_written; /* the arithmetic ones; those that it always writes */
 	bool touches_flags;
 	uint16_t gprs_written;
+	/* A bit for each enum timing_register that an operand names, other than in an address. */
+	uint64_t registers_read, registers_written;
 
 	/* Its encoding in 64-bit mode. */
 	uint8_t encoding, map, opcode;
 	uint8_t size_prefix, other_prefix; /* or 0 */
 	uint8_t vex_low_bits;		   /* L and pp, or for EVEX pp alone */
 	uint8_t evex_last_byte;
-	uint8_t immediate_size;
+	uint8_t displacement_size, immediate_size;
+	uint8_t head_size; /* the bytes before those two; or 0 unless they alone say all the rest */
+	bool has_signed_immediate;
 	bool has_modrm, has_rex, is_wide, names_high_byte;
 	uint8_t fields[X86_FIELDS];
 	uint8_t gpr_fields, read_fields, written_fields; /* a bit for each field */
@@ -103,6 +109,11 @@ static inline bool x86_is_bit_string(const struct x86_op *op)
 	return op->has_memory && !op->immediate_size &&
 	       (op->mnemonic == ZYDIS_MNEMONIC_BT || op->mnemonic == ZYDIS_MNEMONIC_BTC ||
 		op->mnemonic == ZYDIS_MNEMONIC_BTR || op->mnemonic == ZYDIS_MNEMONIC_BTS);
+}
+
+static inline bool x86_is_atomic(const struct x86_op *op)
+{
+	return op->is_locked || (op->mnemonic == ZYDIS_MNEMONIC_XCHG && op->has_memory);
 }
 
 static inline bool x86_loads_mxcsr(const struct x86_op *op)

@@ -7,8 +7,9 @@
 #include "arch/x86/cpuid.h"
 #include "arch/x86/jit/core.h"
 #include "arch/x86/layout.h"
+#include "arch/x86/pc.h"
 #include "arch/x86/soft/segments.h"
-#include "devices/irq/ioapic.h"
+#include "devices/irq/i8259.h"
 
 #define PAT_AT_RESET	    UINT64_C(0x0007040600070406)
 #define DESCRIPTOR_BUSY_TSS UINT64_C(0x00008b000000ffff)
@@ -48,6 +49,15 @@ static void reset_cpu(struct soft_cpu *vcpu)
 									   DESCRIPTOR_REAL_DATA);
 }
 
+static void start_at_reset_vector(struct x86_cpu *cpu)
+{
+	cpu->idt.limit = UINT16_MAX;
+	x86_load_real_segment(cpu, CS, RESET_CS);
+	cpu->segments[CS].base = RESET_CS_BASE;
+	cpu->rip = RESET_IP;
+	svm_tell_pmu(cpu);
+}
+
 static void reset(struct soft *soft)
 {
 	const struct x86_entry *entry = x86_entry_of(soft->machine);
@@ -57,6 +67,8 @@ static void reset(struct soft *soft)
 		lapic_reset(x86_lapic(&soft->cpus[i]), i);
 		reset_cpu(&soft->cpus[i]);
 	}
+	if (soft->machine->config.firmware)
+		return start_at_reset_vector(cpu);
 	for (enum x86_segment_register segment = ES; segment < X86_SEGMENTS; segment++)
 		cpu->segments[segment] = x86_segment_of(BOOT_DS, DESCRIPTOR_DATA);
 	cpu->segments[CS] = x86_segment_of(BOOT_CS, entry->code_descriptor);
@@ -97,9 +109,33 @@ static bool nmi_is_due(const struct soft_cpu *cpu)
 	       !x86_cpu(cpu)->svm.gif_clear;
 }
 
+/* The PIC is wired to the first vCPU's LINT0. */
+static bool has_pic_interrupt(const struct soft_cpu *cpu)
+{
+	const struct device *pic = x86_apics_of(cpu->soft->machine)->pic;
+
+	if (!pic || cpu->vcpu->index || !lapic_accepts_extint(x86_lapic(cpu)))
+		return false;
+
+	g_autoptr(GMutexLocker) locked = soft_lock_devices(cpu->soft);
+
+	return i8259_has_interrupt(pic);
+}
+
 static bool has_interrupt(const struct soft_cpu *cpu)
 {
-	return !x86_cpu(cpu)->svm.gif_clear && lapic_has_interrupt(x86_lapic(cpu));
+	return !x86_cpu(cpu)->svm.gif_clear &&
+	       (lapic_has_interrupt(x86_lapic(cpu)) || has_pic_interrupt(cpu));
+}
+
+static uint8_t acknowledge(const struct soft_cpu *cpu)
+{
+	if (!has_pic_interrupt(cpu))
+		return lapic_acknowledge(x86_lapic(cpu));
+
+	g_autoptr(GMutexLocker) locked = soft_lock_devices(cpu->soft);
+
+	return i8259_acknowledge(x86_apics_of(cpu->soft->machine)->pic);
 }
 
 static bool interrupt_is_due(const struct soft *soft)
@@ -161,7 +197,7 @@ static void take_interrupt(struct soft *soft)
 		svm_take_virtual_interrupt(x86_cpu(soft->cpu));
 	} else if (!svm_exit_on(x86_cpu(soft->cpu), VMEXIT_INTR)) {
 		x86_deliver(x86_cpu(soft->cpu),
-			    (struct x86_event){ .vector = lapic_acknowledge(lapic) });
+			    (struct x86_event){ .vector = acknowledge(soft->cpu) });
 	}
 }
 
@@ -181,12 +217,57 @@ static void set_pmu_interrupt(struct soft_cpu *cpu, bool raised)
 
 static void set_irq(struct soft *soft, uint32_t number, bool level)
 {
-	ioapic_set_input(x86_apics_of(soft->machine)->ioapic, number, level);
+	x86_apics_set_input(x86_apics_of(soft->machine), number, level);
 }
 
 static uint64_t run_timers(struct soft_cpu *cpu, uint64_t now)
 {
-	return lapic_run_timer(x86_lapic(cpu), now);
+	const uint64_t due = lapic_run_timer(x86_lapic(cpu), now);
+
+	if (!cpu->soft->machine->config.firmware || cpu->vcpu->index)
+		return due;
+
+	g_autoptr(GMutexLocker) locked = soft_lock_devices(cpu->soft);
+	const uint64_t legacy_due = x86_pc_run_timers(cpu->soft->machine, now);
+
+	return MIN(due, legacy_due);
+}
+
+/* The low bits hold a PCID, which a process may change. They are set, since CR3 may be 0. */
+static uint64_t address_space(const struct soft *soft)
+{
+	return x86_cpu(soft->cpu)->cr3 | GUEST_PAGE_OFFSET;
+}
+
+static struct soft_place place(const struct soft *soft)
+{
+	const struct x86_cpu *cpu = x86_cpu(soft->cpu);
+
+	return (struct soft_place){ address_space(soft), cpu->gprs[RSP], x86_pc(cpu) };
+}
+
+static void wake_for_message(void *cpus, uint32_t index)
+{
+	soft_wake(((struct soft_cpu *)cpus)[index].soft);
+}
+
+static void threads_changed(struct soft *first)
+{
+	struct apic_bus *bus = &x86_apics_of(first->machine)->bus;
+
+	for (uint32_t i = 0; i < first->machine->config.cpus; i++)
+		x86_cpu(&first->cpus[i])->soft = first->cpus[i].soft;
+	bus->posted = first->is_parallel ? wake_for_message : NULL;
+	bus->owner = first->cpus;
+}
+
+static void take_posted_interrupts(struct soft *soft)
+{
+	g_autoptr(GMutexLocker) locked = soft_lock_devices(soft);
+
+	for (uint32_t i = 0; i < soft->machine->config.cpus; i++)
+		if (soft->cpus[i].soft == soft)
+			lapic_take_posted(x86_lapic(&soft->cpus[i]));
 }
 
 const struct soft_isa x86_soft_isa = {
@@ -196,6 +277,9 @@ const struct soft_isa x86_soft_isa = {
 	.view_ops = &x86_soft_view_ops,
 	.create = create,
 	.reset = reset,
+	.physical_address = x86_soft_physical_address,
+	.address_space = address_space,
+	.place = place,
 	.tell_paused = x86_soft_tell_paused,
 	.transfer_cpu = x86_soft_transfer_cpu,
 	.mode = mode,
@@ -203,6 +287,9 @@ const struct soft_isa x86_soft_isa = {
 	.take_interrupt = take_interrupt,
 	.wakes = wakes,
 	.set_pmu_interrupt = set_pmu_interrupt,
+	.store_precise = x86_store_precise,
 	.set_irq = set_irq,
 	.run_timers = run_timers,
+	.threads_changed = threads_changed,
+	.take_posted_interrupts = take_posted_interrupts,
 };

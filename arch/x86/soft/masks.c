@@ -5,7 +5,6 @@
 #define XMM_SIZE 16
 #define MMX_SIZE 8
 
-#define EVEX_MASK	   7
 #define OPCODE_QWORD_INDEX 1
 
 static bool is_evex(const struct x86_op *op)
@@ -38,11 +37,11 @@ void x86_active_bytes(struct x86_cpu *cpu, const struct x86_op *op, uint32_t *st
 {
 	const uint32_t element = op->element_size ?: op->memory_size;
 	const uint32_t count = op->memory_size / element;
-	uint64_t mask = mask_of(cpu, op, element,
-				op->is_broadcast ? MIN(vector_size(op) / element, 64) : count);
+	uint64_t mask = mask_of(cpu, op, element, op->is_broadcast ? op->broadcast_lanes : count);
 
-	if (mask && op->is_broadcast)
-		return;
+	/* A broadcast needs an element if any lane that gets it is active. */
+	while (op->is_broadcast && mask >> count)
+		mask = mask >> count | (mask & ((UINT64_C(1) << count) - 1));
 	if (mask && op->is_compacted)
 		mask = UINT64_MAX >> (64 - __builtin_popcountll(mask));
 	*start = mask ? (uint32_t)__builtin_ctzll(mask) * element : 0;

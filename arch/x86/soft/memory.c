@@ -93,10 +93,10 @@ void x86_count_access(struct soft *soft, const uint8_t *host, bool loads, bool s
 {
 	soft->pending[VPMU_EVENT_LOADS] += loads;
 	soft->pending[VPMU_EVENT_STORES] += stores;
-	if (!host || !(soft->selected & SOFT_CACHE_EVENTS))
+	if (!host || !(soft_unmodelled_events(soft) & SOFT_CACHE_EVENTS))
 		return;
 
-	const uint64_t place = (uint64_t)(host - soft->machine->memory.host);
+	const uint64_t place = guest_memory_place(&soft->machine->memory, host);
 
 	if (loads)
 		soft_count_access(soft, place, SOFT_READ);
@@ -108,6 +108,16 @@ void x86_count_access(struct soft *soft, const uint8_t *host, bool loads, bool s
 static uint32_t alignment_of(uint32_t size)
 {
 	return size == X87_REGISTER_SIZE ? 8 : size <= 8 ? size & -size : 1;
+}
+
+/* Of an instruction that loads from one place and stores to another, a sample describes the load.
+ */
+static void note_access(struct vpmu_retired *retired, uint64_t address, bool loads, bool stores)
+{
+	if (loads || !retired->loaded)
+		retired->data_address = address;
+	retired->loaded |= loads;
+	retired->stored |= stores;
 }
 
 struct x86_span x86_reach(struct x86_cpu *cpu, enum x86_segment_register segment, uint64_t offset,
@@ -122,6 +132,7 @@ struct x86_span x86_reach(struct x86_cpu *cpu, enum x86_segment_register segment
 	const struct x86_span span =
 		x86_reach_linear(cpu, address, size, access, x86_privilege(cpu));
 
+	note_access(&cpu->soft->retired, address, loads, stores);
 	if (soft_needs_details(cpu->soft))
 		x86_count_access(cpu->soft, span.parts[0].host, loads, stores);
 	return span;
@@ -157,12 +168,6 @@ static void access_devices(struct x86_cpu *cpu, struct x86_span_part part, uint8
 	}
 }
 
-/* A function of its own, so that TSan can be told that this access is the guest's. */
-static void load_from_ram(uint8_t *bytes, const struct x86_span_part *part)
-{
-	memcpy(bytes, part->host, part->size);
-}
-
 void x86_span_read(struct x86_cpu *cpu, const struct x86_span *span, void *data)
 {
 	uint8_t *bytes = data;
@@ -170,7 +175,7 @@ void x86_span_read(struct x86_cpu *cpu, const struct x86_span *span, void *data)
 	for (const struct x86_span_part *part = span->parts; part < span->parts + 2 && part->size;
 	     bytes += part++->size)
 		if (part->host)
-			load_from_ram(bytes, part);
+			memcpy(bytes, part->host, part->size);
 		else
 			access_devices(cpu, *part, bytes, false);
 }

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* x86's paging permissions and page faults. */
-#include "arch/x86/soft/cpu.h"
+#include "arch/x86/jit/core.h"
+#include "vmm/dirty_log.h"
 
 #define PF_PRESENT   (1U << 0)
 #define PF_WRITE     (1U << 1)
@@ -56,19 +57,30 @@ static bool nested_tables_allow(const struct x86_nested_mapping *nested, enum so
 	       (access != SOFT_WRITE || nested->writable);
 }
 
-/* Sets accessed bits, and for a write dirty ones. Says whether the page is marked dirty. */
-static bool mark_entries(uint8_t *const *entries, uint32_t count, uint8_t others,
-			 enum soft_access access)
+/* Sets accessed bits, and for a write dirty ones. False if another vCPU has changed an entry. */
+static bool mark_entries(const struct guest_memory *memory, uint8_t *const *entries, uint8_t *seen,
+			 uint32_t count, uint8_t others, enum soft_access access)
 {
 	for (uint32_t i = 0; i < count; i++) {
 		const uint8_t bits = PTE_ACCESSED | (i + 1 < count	  ? others :
 						     access == SOFT_WRITE ? PTE_DIRTY :
 									    0);
+		uint8_t expected = seen[i];
 
-		if (~*entries[i] & bits)
-			*entries[i] |= bits;
+		if (!(~expected & bits))
+			continue;
+		seen[i] |= bits;
+		if (!__atomic_compare_exchange_n(entries[i], &expected, seen[i], false,
+						 __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST))
+			return false;
+		dirty_log_mark(memory, entries[i], 1);
 	}
-	return !count || *entries[count - 1] & PTE_DIRTY;
+	return true;
+}
+
+static bool is_dirty(const uint8_t *seen, uint32_t count)
+{
+	return !count || seen[count - 1] & PTE_DIRTY;
 }
 
 bool x86_try_walk(const struct x86_cpu *cpu, uint64_t address, enum soft_access access,
@@ -77,14 +89,17 @@ bool x86_try_walk(const struct x86_cpu *cpu, uint64_t address, enum soft_access 
 	const struct x86_paging paging = x86_soft_paging(cpu);
 	struct x86_mapping walk;
 
-	if (!x86_is_canonical(address) || !x86_translate(&paging, address, &walk) ||
-	    !tables_allow(cpu, &walk, access, privilege) ||
-	    !nested_tables_allow(&walk.nested, access))
-		return false;
+	do {
+		if (!x86_is_canonical(address) || !x86_translate(&paging, address, &walk) ||
+		    !tables_allow(cpu, &walk, access, privilege) ||
+		    !nested_tables_allow(&walk.nested, access))
+			return false;
+	} while (!mark_entries(paging.memory, walk.entries, walk.seen, walk.levels, 0, access) ||
+		 !mark_entries(paging.memory, walk.nested.leaves, walk.nested.seen,
+			       walk.nested.walks, PTE_DIRTY, access));
 
-	const bool dirty = mark_entries(walk.entries, walk.levels, 0, access);
-	const bool nested_dirty =
-		mark_entries(walk.nested.leaves, walk.nested.walks, PTE_DIRTY, access);
+	const bool dirty = is_dirty(walk.seen, walk.levels);
+	const bool nested_dirty = is_dirty(walk.nested.seen, walk.nested.walks);
 	const uint64_t physical = align_down(walk.physical, GUEST_PAGE_SIZE);
 	const bool is_apic = physical == lapic_address(x86_lapic(cpu->soft->cpu));
 
@@ -96,6 +111,11 @@ bool x86_try_walk(const struct x86_cpu *cpu, uint64_t address, enum soft_access 
 		.global = walk.global,
 		.is_large = walk.page_shift > GUEST_PAGE_SHIFT,
 	};
+	if (!page->host && !is_apic && access != SOFT_WRITE) {
+		page->host = guest_rom_at(paging.memory, physical);
+		page->writable = false;
+	}
+	page->writable &= dirty_log_lets_write(paging.memory, page->host, access == SOFT_WRITE);
 	return true;
 }
 
@@ -155,4 +175,16 @@ struct x86_page x86_walk(struct x86_cpu *cpu, uint64_t address, enum soft_access
 	if (!x86_try_walk(cpu, address, access, privilege, &page))
 		x86_raise_event(cpu, access_fault(cpu, address, access, privilege));
 	return page;
+}
+
+uint64_t x86_soft_physical_address(const struct soft *soft, uint64_t address)
+{
+	const struct x86_cpu *cpu = x86_cpu(soft->cpu);
+	const struct x86_paging paging = x86_soft_paging(cpu);
+	uint64_t physical;
+
+	return jit_tlb_lookup(soft, address, SOFT_READ, x86_privilege(cpu), &physical) ||
+			       x86_physical_address(&paging, address, &physical) ?
+		       physical :
+		       0;
 }

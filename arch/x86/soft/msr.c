@@ -36,7 +36,13 @@
 
 /* Whether there is a PMU, a branch trace store and PEBS. */
 #define MISC_ENABLE_READ_ONLY (UINT64_C(1) << 7 | UINT64_C(1) << 11 | UINT64_C(1) << 12)
+#define MISC_ENABLE_NO_PEBS   (UINT64_C(1) << 12)
 #define PRED_CMD_IBPB	      1
+
+/* The base frequency in hundreds of MHz, and that CPUID can be made to fault. */
+#define PLATFORM_INFO_OF_REAL_CPU (SOFT_CLOCK_HZ / 100000000 << 8 | UINT64_C(1) << 31)
+/* With an earlier one, Linux works around Alder Lake's errata and gives up PCIDs. */
+#define MICROCODE_REVISION UINT64_C(0x3a)
 
 #define PVCLOCK_ENABLED	      1
 #define PVCLOCK_TSC_STABLE    1
@@ -123,6 +129,20 @@ static uint32_t x2apic_offset(uint32_t index)
 	return (index - MSR_X2APIC_FIRST) << 4;
 }
 
+static uint64_t as_on_real_cpu(uint32_t index, uint64_t stored)
+{
+	switch (index) {
+	case MSR_IA32_MISC_ENABLE:
+		return stored & ~MISC_ENABLE_NO_PEBS;
+	case MSR_PLATFORM_INFO:
+		return PLATFORM_INFO_OF_REAL_CPU;
+	case MSR_IA32_BIOS_SIGN_ID:
+		return MICROCODE_REVISION << 32;
+	default:
+		return stored;
+	}
+}
+
 bool x86_read_msr(struct x86_cpu *cpu, uint32_t index, uint64_t *value)
 {
 	const struct soft *soft = cpu->soft;
@@ -135,7 +155,8 @@ bool x86_read_msr(struct x86_cpu *cpu, uint32_t index, uint64_t *value)
 	if (is_x2apic_register(lapic, index))
 		return lapic_read(lapic, x2apic_offset(index), soft_now(soft), value);
 	if (find_stored(cpu, index))
-		*value = *find_stored(cpu, index);
+		*value = x86_is_real_intel(cpu) ? as_on_real_cpu(index, *find_stored(cpu, index)) :
+						  *find_stored(cpu, index);
 	else if (index == MSR_EFER)
 		*value = cpu->efer;
 	else if (index == MSR_IA32_MCG_CAP || (index == MSR_VM_CR && has_svm(cpu)))
@@ -221,8 +242,18 @@ static void write_deadline(const struct x86_cpu *cpu, uint64_t deadline)
 
 static bool write_apic_base(const struct x86_cpu *cpu, uint64_t value)
 {
+	g_autoptr(GMutexLocker) locked = soft_lock_devices(cpu->soft);
+
 	jit_flush_tlb(cpu->soft, true);
 	return lapic_set_base(x86_lapic(cpu->soft->cpu), value);
+}
+
+static bool write_x2apic(const struct soft *soft, uint32_t index, uint64_t value)
+{
+	g_autoptr(GMutexLocker) locked = soft_lock_devices(soft);
+
+	return lapic_write(&x86_apics_of(soft->machine)->bus, x86_lapic(soft->cpu),
+			   x2apic_offset(index), soft_now(soft), value);
 }
 
 bool x86_write_msr(struct x86_cpu *cpu, uint32_t index, uint64_t value)
@@ -230,13 +261,11 @@ bool x86_write_msr(struct x86_cpu *cpu, uint32_t index, uint64_t value)
 	struct soft *soft = cpu->soft;
 	struct vpmu *pmu = soft->cpu->vcpu->pmu;
 	const enum vpmu_access access = pmu ? vpmu_write(pmu, index, value) : VPMU_ACCESS_NOT_PMU;
-	struct lapic *lapic = x86_lapic(soft->cpu);
 
 	if (access != VPMU_ACCESS_NOT_PMU)
 		return access == VPMU_ACCESS_OK;
-	if (is_x2apic_register(lapic, index))
-		return lapic_write(&x86_apics_of(soft->machine)->bus, lapic, x2apic_offset(index),
-				   soft_now(soft), value);
+	if (is_x2apic_register(x86_lapic(soft->cpu), index))
+		return write_x2apic(soft, index, value);
 	if (index == MSR_EFER)
 		return write_efer(cpu, value);
 	if (index == MSR_IA32_APIC_BASE)

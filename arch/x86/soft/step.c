@@ -67,16 +67,26 @@ static uint64_t operand_offset(const struct x86_cpu *cpu, const struct x86_op *o
 			     op->address_size);
 }
 
-/* An operand that is in a device, or in two pages, is copied. The copy has the same alignment. */
+/* Some have a mask that keeps elements from being stored, but not from faulting. */
+static bool stores_under_mask(const struct x86_op *op)
+{
+	return op->stores && (op->is_masked || op->evex_last_byte & EVEX_MASK);
+}
+
+/*
+ * An operand that is in a device, or in two pages, is copied. The copy has the same alignment,
+ * unless it is locked: a lock across two cache lines would stall the host.
+ */
 static void run_on_copy(struct x86_cpu *cpu, const struct x86_op *op, const struct x86_span *span,
 			uint32_t start)
 {
 	_Alignas(OPERAND_ALIGNMENT) uint8_t room[2 * OPERAND_ALIGNMENT] = { 0 };
-	uint8_t *operand = room + (span->address - start) % OPERAND_ALIGNMENT;
+	uint8_t *operand =
+		room + (x86_is_atomic(op) ? 0 : (span->address - start) % OPERAND_ALIGNMENT);
 	uint32_t word;
 
 	/* An x87 store that meets an unmasked exception stores nothing, and goes on. */
-	if (op->loads || op->is_masked || op->unit == UNIT_X87)
+	if (op->loads || stores_under_mask(op) || op->unit == UNIT_X87)
 		x86_span_read(cpu, span, operand + start);
 	memcpy(&word, operand, sizeof(word));
 	x86_require(cpu, !x86_loads_mxcsr(op) || !(word & ~MXCSR_DEFINED));
@@ -122,6 +132,17 @@ static void check_alignment(struct x86_cpu *cpu, const struct x86_op *op)
 			      op->memory_size));
 }
 
+/* These read and write back a copy. None of them can raise an exception meanwhile. */
+static bool must_exclude_others(const struct x86_op *op, const struct x86_span *span)
+{
+	const uint32_t size = span->parts[0].size + span->parts[1].size;
+
+	if (x86_is_atomic(op))
+		return span->address % OPERAND_ALIGNMENT + size > OPERAND_ALIGNMENT;
+	return stores_under_mask(op) && op->mnemonic != ZYDIS_MNEMONIC_VCVTPS2PH && size &&
+	       span->parts[0].size != op->memory_size;
+}
+
 static void run_copy(struct x86_cpu *cpu, const struct x86_op *op)
 {
 	uint32_t start = 0;
@@ -142,10 +163,15 @@ static void run_copy(struct x86_cpu *cpu, const struct x86_op *op)
 		       (struct x86_span){ 0 };
 	const struct x86_span_part *whole = span.parts;
 
+	if (must_exclude_others(op, &span)) {
+		soft_begin_exclusive(cpu->soft);
+		run_on_copy(cpu, op, &span, start);
+		return soft_end_exclusive(cpu->soft);
+	}
 	if (!whole->host || whole->size != op->memory_size || x86_loads_mxcsr(op))
 		return run_on_copy(cpu, op, &span, start);
 	if (op->stores)
-		cpu->soft->isa->core->ram_written(cpu->soft, whole->physical, size);
+		soft_ram_written(cpu->soft, whole->physical, size);
 	jit_run_copy(cpu, op, whole->host);
 }
 
@@ -222,7 +248,29 @@ static void log_branch(struct soft *soft, struct logged_branch branch)
 		soft_read_branch_log(soft);
 }
 
-static void retire(struct x86_cpu *cpu, const struct x86_op *op, uint32_t traits, uint64_t from)
+static uint64_t data_address(const struct x86_cpu *cpu, const struct x86_op *op)
+{
+	if (!op->has_memory || op->has_vector_index)
+		return 0;
+	return x86_wrap_address(cpu, x86_segment_base(cpu, op->address.segment) +
+					     operand_offset(cpu, op));
+}
+
+static void model(struct soft *soft, const struct x86_op *op, const struct logged_branch *branch,
+		  const struct timing_run *run)
+{
+	struct timing_op timed = jit_timing_op(op);
+
+	timed.is_branch = branch;
+	timed.branch = branch ? branch->kind & 7U : 0;
+	if (op->mnemonic == ZYDIS_MNEMONIC_CLFLUSH)
+		timing_flush_line(soft->model, run->data_address);
+	timing_execute(soft->model, &timed, run);
+	soft_stop_at_model_limit(soft);
+}
+
+static void retire(struct x86_cpu *cpu, const struct x86_op *op, uint32_t traits,
+		   struct timing_run *run)
 {
 	struct soft *soft = cpu->soft;
 	const bool is_near =
@@ -231,12 +279,26 @@ static void retire(struct x86_cpu *cpu, const struct x86_op *op, uint32_t traits
 
 	cpu->rip = cpu->next_rip;
 	soft->left--;
-	if (!is_near && !is_far)
+	run->next_address = x86_pc(cpu);
+
+	const struct logged_branch branch = { run->address + op->size,
+					      run->next_address,
+					      soft->left,
+					      soft_retired(soft, soft->left),
+					      (uint32_t)soft->pending[VPMU_EVENT_BRANCHES] + 1,
+					      op->size,
+					      .kind = (uint8_t)(is_near ? x86_branch_kind(op) :
+									  VPMU_BRANCH_OTHER) };
+
+	if (soft_must_model(soft))
+		model(soft, op, is_near || is_far ? &branch : NULL, run);
+	if (!is_near && !is_far) {
+		if (soft->traces_calls)
+			soft_trace_step(soft, run->address, run->next_address);
 		return;
+	}
 	soft->pending[VPMU_EVENT_BRANCHES]++;
-	log_branch(soft, (struct logged_branch){ from + op->size, x86_pc(cpu), soft->left, op->size,
-						 .kind = (uint8_t)(is_near ? x86_branch_kind(op) :
-									     VPMU_BRANCH_OTHER) });
+	log_branch(soft, branch);
 }
 
 static void check_breakpoints(struct x86_cpu *cpu)
@@ -266,7 +328,7 @@ static void take_traps(struct x86_cpu *cpu)
 
 const struct x86_op *x86_step(struct x86_cpu *cpu)
 {
-	const uint64_t from = x86_pc(cpu);
+	struct timing_run run = { .address = x86_pc(cpu) };
 	const bool was_in_ss_shadow = cpu->shadow == SHADOW_SS;
 
 	x86_mark_rollback(cpu);
@@ -289,9 +351,13 @@ const struct x86_op *x86_step(struct x86_cpu *cpu)
 	cpu->is_unfinished = false;
 	cpu->rflags &= ~(uint64_t)X86_EFLAGS_RF;
 	cpu->next_shadow = SHADOW_NONE;
+	if (cpu->soft->model)
+		run.data_address = data_address(cpu, op);
+	cpu->soft->retired =
+		(struct vpmu_retired){ .address = run.address, .locked = x86_is_atomic(op) };
 	execute(cpu, op, emulator);
 	if (!cpu->is_unfinished)
-		retire(cpu, op, emulator.traits, from);
+		retire(cpu, op, emulator.traits, &run);
 	/* A run of loads of SS must not keep interrupts out for ever. */
 	cpu->shadow =
 		was_in_ss_shadow && cpu->next_shadow == SHADOW_SS ? SHADOW_NONE : cpu->next_shadow;

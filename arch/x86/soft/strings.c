@@ -4,10 +4,15 @@
  * that its count is 0. It can be interrupted between elements, and counts as an instruction at its
  * end.
  */
+#include "arch/x86/layout.h"
 #include "arch/x86/soft/emulate.h"
 
 #define TSS_IO_MAP   102
 #define PREFIX_REPNE 0xf2
+
+/* In the timing model. */
+#define ELEMENT_CYCLES 2
+#define LINE_CYCLES    3
 
 /* Without the lowest bit, which is the element's size. */
 enum string_opcode {
@@ -66,6 +71,9 @@ void x86_port(struct x86_cpu *cpu, const struct x86_op *op)
 	struct soft *soft = cpu->soft;
 
 	check_port(cpu, port, size);
+	/* GRUB reads the time for each character that it prints. */
+	if (port == PORT_COM1)
+		soft_end_polling(soft);
 	if (op->opcode & OPCODE_IS_OUT)
 		soft_bus_write(soft, &soft->machine->ports, port, size,
 			       x86_low_bytes(cpu->gprs[RAX], size));
@@ -192,7 +200,7 @@ static uint64_t run_at_once(struct x86_cpu *cpu, const struct x86_op *op, uint64
 
 	if (!size || !target.host || (copies && !source.host))
 		return 0;
-	cpu->soft->isa->core->ram_written(cpu->soft, target.physical, size);
+	soft_ram_written(cpu->soft, target.physical, size);
 	if (copies) {
 		memmove(target.host, source.host, size);
 		advance(cpu, op, RSI, size);
@@ -207,6 +215,38 @@ static void spend_cycles(struct soft *soft, uint64_t cycles)
 {
 	soft->left -= (int32_t)cycles;
 	soft->pending[VPMU_EVENT_INSTRUCTIONS] -= cycles;
+}
+
+/* Fast strings move whole lines. Each is modelled where it starts, however the run is cut. */
+static void model_elements(struct x86_cpu *cpu, const struct x86_op *op, uint64_t count)
+{
+	const enum string_opcode opcode = op->opcode & ~1;
+	const bool is_fast = (opcode == MOVS || opcode == STOS) && !(cpu->rflags & X86_EFLAGS_DF);
+	const uint64_t size = count * element_size(op);
+	const uint64_t source =
+		opcode == INS || opcode == STOS ? 0 : pointer(cpu, op, opcode == SCAS ? RDI : RSI);
+	const uint64_t target = pointer(cpu, op, RDI);
+	const uint64_t line = UINT64_C(1) << LINE_SHIFT;
+
+	if (!is_fast || !op->repeat)
+		timing_copy_line(cpu->soft->model, ELEMENT_CYCLES, source,
+				 opcode == MOVS || opcode == STOS ? target : 0);
+	else
+		for (uint64_t done = (size - target) % line; done < size; done += line)
+			timing_copy_line(cpu->soft->model, LINE_CYCLES,
+					 source ? source - size + done : 0, target - size + done);
+	soft_stop_at_model_limit(cpu->soft);
+}
+
+/* Near one of the model's limits it goes a line at a time, so as to stop there. */
+static uint64_t most_at_once(const struct soft *soft, const struct x86_op *op)
+{
+	const uint64_t page_slots = 2 * (GUEST_PAGE_SIZE >> LINE_SHIFT) * SLOTS(WALK_INTERVAL);
+	const struct timing_core *model = soft->model;
+
+	if (model && model->retired + page_slots + MAX_ACCESS_SLOTS > model->safe_until)
+		return MIN((uint32_t)soft->left, (1U << LINE_SHIFT) / element_size(op));
+	return (uint64_t)soft->left;
 }
 
 static bool comparison_ends(const struct x86_cpu *cpu, const struct x86_op *op)
@@ -228,14 +268,18 @@ void x86_string(struct x86_cpu *cpu, const struct x86_op *op)
 {
 	struct soft *soft = cpu->soft;
 
-	if (!op->repeat)
-		return run_element(cpu, op);
+	if (!op->repeat) {
+		run_element(cpu, op);
+		if (soft_must_model(soft))
+			model_elements(cpu, op, 1);
+		return;
+	}
 
 	const bool is_plain = may_run_at_once(cpu, op);
 
 	for (uint64_t count = pointer(cpu, op, RCX); count;) {
 		uint64_t done =
-			is_plain ? run_at_once(cpu, op, MIN(count, (uint64_t)soft->left)) : 0;
+			is_plain ? run_at_once(cpu, op, MIN(count, most_at_once(soft, op))) : 0;
 
 		if (!done) {
 			run_element(cpu, op);
@@ -244,6 +288,8 @@ void x86_string(struct x86_cpu *cpu, const struct x86_op *op)
 		count -= done;
 		x86_set_gpr(cpu, RCX, op->address_size, count);
 		spend_cycles(soft, done);
+		if (soft_must_model(soft))
+			model_elements(cpu, op, done);
 		cpu->rollback.loads = soft->pending[VPMU_EVENT_LOADS];
 		cpu->rollback.stores = soft->pending[VPMU_EVENT_STORES];
 		if (comparison_ends(cpu, op))

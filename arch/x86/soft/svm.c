@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* VMRUN and #VMEXIT (APM volume 2, chapter 15). */
 #include "arch/x86/soft/cpu.h"
+#include "vmm/dirty_log.h"
 
 /* NULL unless the address is that of a page of RAM. */
 static const struct vmcb *vmcb_at(const struct x86_cpu *cpu, uint64_t address)
@@ -13,8 +14,12 @@ static const struct vmcb *vmcb_at(const struct x86_cpu *cpu, uint64_t address)
 /* For an address that vmcb_at() has accepted. */
 static struct vmcb *writable_vmcb(struct x86_cpu *cpu, uint64_t address)
 {
-	cpu->soft->isa->core->ram_written(cpu->soft, address, sizeof(struct vmcb));
-	return guest_memory_at(&cpu->soft->machine->memory, address, sizeof(struct vmcb));
+	const struct guest_memory *memory = &cpu->soft->machine->memory;
+	struct vmcb *vmcb = guest_memory_at(memory, address, sizeof(*vmcb));
+
+	soft_ram_written(cpu->soft, address, sizeof(*vmcb));
+	dirty_log_mark(memory, vmcb, sizeof(*vmcb));
+	return vmcb;
 }
 
 static uint64_t operand_address(const struct x86_cpu *cpu)

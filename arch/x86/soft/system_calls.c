@@ -2,6 +2,7 @@
 /* The fast ways into and out of a kernel, and the segment bases that it swaps there. */
 #include "arch/x86/soft/emulate.h"
 #include "arch/x86/soft/segments.h"
+#include "vmm/soft/measuring.h"
 
 #define FLAGS_OF_SYSRET (X86_EFLAGS_DEFINED & ~(X86_EFLAGS_RF | X86_EFLAGS_VM))
 
@@ -110,4 +111,7 @@ void x86_move_segment_base(struct x86_cpu *cpu, const struct x86_op *op)
 		return x86_write_operand(cpu, op, size, *base);
 	x86_require(cpu, x86_is_canonical(value));
 	*base = value;
+	/* Linux does this whenever it switches tasks, once it is on the next one's stack. */
+	if (cpu->soft->measuring && !cpu->cpl && base == &cpu->segments[FS].base)
+		measuring_switch_task(cpu->soft, cpu->gprs[RSP], value);
 }

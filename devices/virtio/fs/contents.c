@@ -8,13 +8,31 @@
 
 #define LISTING_BYTES 8192
 
+void share_observe(struct share *share, const struct share_observer *observer)
+{
+	share->observer = observer;
+}
+
+static char *host_path(const struct share *share, const struct node *node)
+{
+	g_autoptr(GString) path = g_string_new(NULL);
+
+	for (; node && node->parent; node = node->parent)
+		g_string_prepend_c(g_string_prepend(path, node->name), '/');
+	return g_build_filename(share->path, path->str, NULL);
+}
+
 void reply_with_handle(struct call *call, struct node *node, int access, descriptor fd)
 {
 	struct share *share = call->share;
-	struct fuse_open_out out = {
-		.fh = handle_add(share, ++share->last_id, node, access, fd)->id,
-	};
+	struct handle *handle = handle_add(share, ++share->last_id, node, access, fd);
+	struct fuse_open_out out = { .fh = handle->id };
 
+	if (share->observer && access == O_RDONLY && S_ISREG(node->identity.type)) {
+		g_autofree char *path = host_path(share, node);
+
+		handle->observed = share->observer->opened(share->observer->opaque, path, fd);
+	}
 	/* Otherwise each open drops the guest's cache, and so sees what the host has written. */
 	if (share->read_only)
 		out.open_flags = FOPEN_KEEP_CACHE | FOPEN_CACHE_DIR;
@@ -57,13 +75,8 @@ void report_lost_write(struct share *share, const struct handle *handle, int cau
 		return;
 	share->lost_writes = true;
 
-	g_autoptr(GString) path = g_string_new(NULL);
-
-	for (const struct node *node = handle ? handle->node : NULL; node && node->parent;
-	     node = node->parent)
-		g_string_prepend_c(g_string_prepend(path, node->name), '/');
-
-	g_autofree char *name = printable_path(g_string_prepend(path, share->path)->str);
+	g_autofree char *path = host_path(share, handle ? handle->node : NULL);
+	g_autofree char *name = printable_path(path);
 
 	g_message(
 		"some of what the guest wrote to %s is lost (%s), and maybe of other files there; make room or share another folder, and write it again",
@@ -112,6 +125,9 @@ int serve_read(struct call *call)
 
 	if (done < 0)
 		return done;
+	if (call->handle->observed)
+		call->share->observer->read(call->share->observer->opaque, call->handle->observed,
+					    in->offset, iov, (size_t)done);
 	call->reply_size += done;
 	return 0;
 }

@@ -9,4 +9,5 @@ libvmm_la_SOURCES += \
 	devices/virtio/fs/server.c devices/virtio/fs/server.h \
 	devices/virtio/fs/share.c devices/virtio/fs/share.h \
 	devices/virtio/fs/snapshot.c \
-	devices/virtio/fs/tree.c devices/virtio/fs/tree.h
+	devices/virtio/fs/tree.c devices/virtio/fs/tree.h \
+	devices/virtio/fs/virtiofsd.c devices/virtio/fs/virtiofsd.h

@@ -92,10 +92,11 @@ static void adopt(const struct call *call, mode_t mode)
 		     folder.stx_mode & S_ISGID ? (gid_t)-1 : call->header.gid,
 		     AT_SYMLINK_NOFOLLOW) < 0)
 		g_debug("a new file in a share keeps the VMM's owner");
-	if (mode & ~file.stx_mode)
-		fchmodat(call->folder, call->name,
-			 mode | (S_ISDIR(file.stx_mode) ? file.stx_mode & S_ISGID : 0),
-			 AT_SYMLINK_NOFOLLOW);
+	if (mode & ~file.stx_mode &&
+	    fchmodat(call->folder, call->name,
+		     mode | (S_ISDIR(file.stx_mode) ? file.stx_mode & S_ISGID : 0),
+		     AT_SYMLINK_NOFOLLOW) < 0)
+		g_debug("a new file in a share keeps the mode that the VMM's umask left");
 }
 
 static int finish_making(struct call *call, int result, mode_t mode)

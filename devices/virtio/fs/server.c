@@ -305,5 +305,11 @@ void share_close(struct share *share)
 	tree_clear(share);
 	close(share->root_fd);
 	g_free(share->path);
+	g_clear_pointer(&share->inode_order, g_hash_table_unref);
 	g_free(share);
+}
+
+void share_number_in_order(struct share *share)
+{
+	share->inode_order = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
 }

@@ -15,6 +15,15 @@ struct share_config {
 	uint32_t max_nodes, max_handles;
 };
 
+/* Is shown what the guest reads, on the thread that serves it. */
+struct share_observer {
+	/* A regular file, for reading. The result goes to read(), which NULL turns off. */
+	void *(*opened)(void *opaque, const char *path, int fd);
+	void (*read)(void *opaque, void *file, uint64_t offset, const struct iovec *iov,
+		     size_t size);
+	void *opaque;
+};
+
 struct share;
 
 /* Also raises the process's soft limit of descriptors to the hard one. */
@@ -27,6 +36,11 @@ size_t share_serve(struct share *share, const struct virtio_buffer *request,
 
 /* Whether a write has failed that the guest's program had taken for done. The user was told. */
 bool share_lost_writes(const struct share *share);
+
+/* Numbers files in the order in which the guest meets them, so that any copy looks alike. */
+void share_number_in_order(struct share *share);
+/* Before the guest runs. The observer must last as long as the share serves. */
+void share_observe(struct share *share, const struct share_observer *observer);
 
 /* Forgets all that the guest has looked up or opened. */
 void share_reset(struct share *share);

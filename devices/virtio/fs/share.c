@@ -1,15 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "devices/virtio/fs/share.h"
 
-#include <linux/virtio_fs.h>
 #include <linux/virtio_ids.h>
 #include <string.h>
-
-#include "devices/virtio/fs/server.h"
-
-#define QUEUES 2 /* one for FORGET, and one for all else */
-/* Linux keeps a request within the queue, at a descriptor a page and a few more. */
-#define QUEUE_SIZE 512
 
 struct share_device {
 	struct virtio_device virtio;
@@ -25,6 +18,16 @@ static struct share *share_of(struct virtio_device *device)
 bool share_device_lost_writes(struct virtio_device *device)
 {
 	return share_lost_writes(share_of(device));
+}
+
+void share_device_number_in_order(struct virtio_device *device)
+{
+	share_number_in_order(share_of(device));
+}
+
+void share_device_observe(struct virtio_device *device, const struct share_observer *observer)
+{
+	share_observe(share_of(device), observer);
 }
 
 static size_t serve(struct virtio_device *device, const struct virtio_request *request)
@@ -54,21 +57,23 @@ static const struct virtio_ops share_ops = {
 	.destroy = destroy,
 };
 
-static bool check_tag(const char *tag, GError **error)
+bool share_configure(struct virtio_fs_config *config, const char *tag, GError **error)
 {
-	const size_t longest = sizeof(((struct virtio_fs_config *)NULL)->tag);
-
-	if (!*tag || strlen(tag) > longest || strchr(tag, '\n'))
+	if (!*tag || strlen(tag) > sizeof(config->tag) || strchr(tag, '\n'))
 		return virtio_fail(error,
 				   "'%s' cannot be a share's tag; give one line of 1 to %zu bytes",
-				   tag, longest);
+				   tag, sizeof(config->tag));
+	*config = (struct virtio_fs_config){ .num_request_queues = SHARE_QUEUES - 1 };
+	memcpy(config->tag, tag, strlen(tag));
 	return true;
 }
 
 struct virtio_device *share_new(const char *path, const char *tag, bool read_only, GError **error)
 {
 	const struct share_config config = { path, read_only, SHARE_MAX_NODES, SHARE_MAX_HANDLES };
-	struct share *share = check_tag(tag, error) ? share_open(&config, error) : NULL;
+	struct virtio_fs_config named;
+	struct share *share =
+		share_configure(&named, tag, error) ? share_open(&config, error) : NULL;
 
 	if (!share)
 		return NULL;
@@ -76,14 +81,13 @@ struct virtio_device *share_new(const char *path, const char *tag, bool read_onl
 	struct share_device *device = g_new0(struct share_device, 1);
 
 	device->share = share;
-	memcpy(device->config.tag, tag, strlen(tag));
-	device->config.num_request_queues = QUEUES - 1;
+	device->config = named;
 	device->virtio = (struct virtio_device){
 		.ops = &share_ops,
 		.name = "share",
 		.id = VIRTIO_ID_FS,
-		.queue_count = QUEUES,
-		.queue_size = QUEUE_SIZE,
+		.queue_count = SHARE_QUEUES,
+		.queue_size = SHARE_QUEUE_SIZE,
 		.config = &device->config,
 		.config_size = sizeof(device->config),
 	};

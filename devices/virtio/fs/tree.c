@@ -59,6 +59,8 @@ void tree_clear(struct share *share)
 	g_hash_table_unref(share->nodes_by_identity);
 	g_hash_table_unref(share->nodes);
 	g_array_unref(share->inode_ranges);
+	if (share->inode_order)
+		g_hash_table_remove_all(share->inode_order);
 }
 
 struct node *node_by_id(const struct share *share, uint64_t id)
@@ -213,6 +215,21 @@ int node_look_up(struct share *share, struct node *parent, int folder, const cha
 }
 
 /* The guest sees one device, so each of the host's needs its own range of inode numbers. */
+/* Once the table is full, new files keep their numbers, with a bit that no place in it has. */
+static uint64_t number_in_order(struct share *share, uint64_t inode)
+{
+	GHashTable *order = share->inode_order;
+	guint number = GPOINTER_TO_UINT(g_hash_table_lookup(order, &inode));
+
+	if (number)
+		return number;
+	if (g_hash_table_size(order) >= share->max_nodes)
+		return inode | UINT64_C(1) << 63;
+	number = g_hash_table_size(order) + 1;
+	g_hash_table_insert(order, g_memdup2(&inode, sizeof(inode)), GUINT_TO_POINTER(number));
+	return number;
+}
+
 uint64_t guest_inode(struct share *share, uint64_t device, uint64_t inode, uint64_t node_id)
 {
 	const struct inode_range wanted = { device, inode >> INODE_LOW_BITS };
@@ -226,7 +243,8 @@ uint64_t guest_inode(struct share *share, uint64_t device, uint64_t inode, uint6
 		inode = node_id;
 	else if (index == ranges->len)
 		g_array_append_val(ranges, wanted);
-	return index << INODE_LOW_BITS | (inode & INODE_LOW_MASK);
+	inode = index << INODE_LOW_BITS | (inode & INODE_LOW_MASK);
+	return share->inode_order ? number_in_order(share, inode) : inode;
 }
 
 /* The kernel gives out the lowest free number, so this bounds all shares together. */

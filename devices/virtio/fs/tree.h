@@ -57,6 +57,7 @@ struct handle {
 	struct node *node;
 	int access; /* O_RDONLY, O_WRONLY or O_RDWR */
 	descriptor fd;
+	void *observed; /* what the observer made of it, or NULL */
 };
 
 /* An inode number's top bits in the guest are an index into a table of these. */
@@ -70,6 +71,7 @@ struct share {
 	char *path;
 	bool read_only, may_chown;
 	bool lost_writes;
+	const struct share_observer *observer; /* or NULL */
 	uint32_t max_nodes, max_handles;
 	int descriptor_limit;
 	descriptor root_fd;
@@ -82,6 +84,7 @@ struct share {
 	GQueue idle; /* files that are neither folders nor open, the least recently used first */
 	uint64_t last_id;
 	GArray *inode_ranges;
+	GHashTable *inode_order; /* from a number to the one that the guest gets instead; or NULL */
 };
 
 /* host.c: the only ways in which a host file is reached. */

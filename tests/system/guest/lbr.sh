@@ -27,7 +27,10 @@ laps
 period=$(period_for cycles:u laps "$laps")
 record any ip,brstack -e cycles -b laps "$laps"
 record calls ip,brstack -e cycles -j any_call,u laps "$laps"
-record stacks ip,sym -e cycles:u --call-graph lbr laps "$laps"
+# Modelled cycles pass over the instructions that never hold the core up.
+stack_event=instructions:u
+perf stat -x , -e $stack_event true 2>&1 | grep -q '^[1-9]' || stack_event=cycles:u
+record stacks ip,sym -e $stack_event --call-graph lbr laps "$laps"
 period=$(period_for cycles:k find /sys/devices /sys/kernel)
 record kernel ip,brstack -e cycles:k -j any,k find /sys/devices /sys/kernel
 

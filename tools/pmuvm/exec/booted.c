@@ -11,10 +11,13 @@
 #include <sys/wait.h>
 
 #include "arch/x86/options.h"
+#include "tools/pmuvm/exec/checked.h"
+#include "tools/pmuvm/exec/job.h"
 #include "tools/pmuvm/exec/kernel.h"
 #include "tools/pmuvm/exec/protocol.h"
 #include "tools/pmuvm/launch.h"
 #include "vmm/attach.h"
+#include "vmm/soft/measurement.h"
 
 #define SNAPSHOTS_KEPT 4
 
@@ -27,6 +30,7 @@ struct maker {
 	int messages;
 	struct machine *machine;
 	bool prepared, ready;
+	struct measurement measurement;
 };
 
 /* Stands in for the file's contents, which would take longer to read than the guest to resume. */
@@ -42,7 +46,8 @@ static bool describe_file(GString *text, const char *path)
 	return true;
 }
 
-/* A booted guest knows a port or a share only by its name, but it would have read a disk. */
+/* A booted guest knows a port or a share only by its name and mode, but it would have read a disk.
+ */
 static bool describe_attachments(GString *text, const GPtrArray *attachments)
 {
 	for (guint i = 0; i < attachments->len; i++) {
@@ -50,27 +55,27 @@ static bool describe_attachments(GString *text, const GPtrArray *attachments)
 
 		if (attachment->kind != ATTACH_PORT && attachment->kind != ATTACH_SHARE)
 			return false;
-		g_string_append_printf(text, "%d %u %s\n", attachment->kind, attachment->slot,
-				       attachment->name);
+		g_string_append_printf(text, "%d %u %d %s\n", attachment->kind, attachment->slot,
+				       attachment->read_only, attachment->name);
 	}
 	return true;
 }
 
-static char *booted_path(const struct run_plan *plan)
+static char *booted_path(const struct run_plan *plan, const char *kernel)
 {
 	const struct machine_config *config = &plan->config;
 	const struct image *initramfs = plan->files.initrd;
 	g_autoptr(GString) text = g_string_new(plan->files.command_line);
 
-	if (!config->repeatable || plan->has_monitor ||
+	if (!config->repeatable || plan->has_monitor || !smbios_is_default(&config->smbios) ||
 	    !describe_attachments(text, config->attachments) ||
-	    !describe_file(text, "/proc/self/exe") ||
-	    !describe_file(text, plan->files.kernel->name))
+	    !describe_file(text, "/proc/self/exe") || !describe_file(text, kernel))
 		return NULL;
-	g_string_append_printf(text, "%" PRIu64 " %u %s %d %u %u\n", config->memory_size,
+	g_string_append_printf(text, "%" PRIu64 " %u %s %d %u %u %d\n", config->memory_size,
 			       config->cpus, config->pmu ?: "off", x86_options(config)->nested,
-			       x86_options(config)->level, config->skid);
-	g_string_append_len(text, (const char *)initramfs->data, (gssize)initramfs->size);
+			       x86_options(config)->level, config->skid, config->models_timing);
+	if (initramfs)
+		g_string_append_len(text, (const char *)initramfs->data, (gssize)initramfs->size);
 
 	g_autofree char *name =
 		g_compute_checksum_for_string(G_CHECKSUM_MD5, text->str, (gssize)text->len);
@@ -88,7 +93,7 @@ static gboolean stop_when_ready(gint fd, GIOCondition condition, gpointer opaque
 	if (maker->ready && !maker->prepared) {
 		maker->ready = false;
 		maker->prepared = true;
-		return message_send(fd, MESSAGE_PREPARE, NULL, 0);
+		return job_prepare(maker->machine->config.attachments, fd);
 	}
 	machine_stop(maker->machine, STOP_QUIT, 0);
 	return G_SOURCE_REMOVE;
@@ -100,7 +105,10 @@ static bool await_guest(void *opaque, struct machine *machine, struct monitor *m
 	struct maker *maker = opaque;
 
 	maker->machine = machine;
-	g_unix_fd_add(maker->messages, G_IO_IN, stop_when_ready, maker);
+	if (maker->messages == BOOTED_MEASURED)
+		measurement_attach(machine, &maker->measurement);
+	else
+		g_unix_fd_add(maker->messages, G_IO_IN, stop_when_ready, maker);
 	return true;
 }
 
@@ -108,13 +116,17 @@ static bool save_guest(void *opaque, struct machine *machine, GError **error)
 {
 	const struct maker *maker = opaque;
 
-	return maker->ready && snapshot_save(machine, maker->file, error);
+	return (maker->ready || maker->measurement.reached_checkpoint) &&
+	       ram_image_save(&machine->memory, maker->file) &&
+	       snapshot_save_without_ram(machine, maker->file, error);
 }
 
 /* In a process of its own, since the sandbox is for good. It shares the parent's descriptors. */
 static bool boot_and_save(struct run_plan *plan, int messages, int file)
 {
-	struct maker maker = { .file = file, .messages = messages };
+	struct maker maker = { .file = file,
+			       .messages = messages,
+			       .measurement.stops_at_checkpoint = true };
 	const struct launch_hooks hooks = { .before = await_guest,
 					    .after = save_guest,
 					    .opaque = &maker };
@@ -173,8 +185,8 @@ static int make_snapshot(const char *path, struct run_plan *plan, int messages)
 	}
 	prune(folder);
 	/* If another run was quicker, its snapshot serves as well. */
-	linkat(AT_FDCWD, unnamed, AT_FDCWD, path, AT_SYMLINK_FOLLOW);
-	lseek(file, 0, SEEK_SET);
+	if (linkat(AT_FDCWD, unnamed, AT_FDCWD, path, AT_SYMLINK_FOLLOW) < 0)
+		g_debug("this snapshot is not kept");
 	return file;
 }
 
@@ -212,9 +224,9 @@ static void close_if_open(int *fd)
 	*fd = -1;
 }
 
-bool booted_find(struct booted *booted, const struct run_plan *plan)
+bool booted_find(struct booted *booted, const struct run_plan *plan, const char *kernel)
 {
-	booted->path = booted_path(plan);
+	booted->path = booted_path(plan, kernel);
 	if (!booted->path)
 		return false;
 	if (open_snapshot(booted))
@@ -233,10 +245,20 @@ void booted_make(struct booted *booted, struct run_plan *plan, int messages)
 	close_if_open(&booted->lock);
 }
 
-struct snapshot_reader *booted_read(const struct booted *booted)
+bool booted_read(struct booted *booted, struct run_plan *plan)
 {
+	g_autofree char *folder = g_path_get_dirname(booted->path);
+	g_autofree char *notes = g_strconcat(folder, ".checked", NULL);
+
+	booted->ram = ram_image_open(booted->file);
+	if (!booted->ram ||
+	    !(checked_is_unchanged(notes, booted->file) || ram_image_is_intact(booted->ram)))
+		return false;
 	futimens(booted->file, NULL);
-	return snapshot_open(dup(booted->file), booted->path, NULL);
+	checked_note(notes, booted->file);
+	plan->ram = booted->ram;
+	plan->snapshot = snapshot_open(dup(booted->file), booted->path, NULL);
+	return plan->snapshot;
 }
 
 void booted_drop(const struct booted *booted)
@@ -252,5 +274,6 @@ void booted_clear(struct booted *booted)
 {
 	close_if_open(&booted->file);
 	close_if_open(&booted->lock);
+	g_clear_pointer(&booted->ram, g_free);
 	g_clear_pointer(&booted->path, g_free);
 }

@@ -1,10 +1,13 @@
 /* SPDX-License-Identifier: MIT */
 /* pmuvm exec: runs one of the host's commands inside a VM that has a PMU. */
+#include "tools/pmuvm/exec/exec.h"
+
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "arch/x86/options.h"
+#include "devices/virtio/fs/share.h"
 #include "tools/pmuvm/commands.h"
 #include "tools/pmuvm/exec/booted.h"
 #include "tools/pmuvm/exec/discards.h"
@@ -17,12 +20,6 @@
 
 /* Room for a guest of the default size beside the command. */
 #define NESTED_MEMORY "2G"
-
-struct exec_options {
-	struct run_options run;
-	gboolean verbose;
-	gboolean boot;
-};
 
 /* After that many, the cache cannot be written or keeps nothing whole, and the guest boots. */
 #define MAX_DAMAGED_SNAPSHOTS 2
@@ -71,22 +68,52 @@ static int exit_status(const struct relay_report *report, struct machine_stop st
 	return VMM_ERROR_FAILED;
 }
 
+/* A program reads inode numbers in /proc/self/maps, and they differ between checkouts. */
+static void hide_inode_numbers(const GPtrArray *attachments)
+{
+	for (guint i = 0; i < attachments->len; i++) {
+		const struct attachment *attachment = attachments->pdata[i];
+
+		if (attachment->kind == ATTACH_SHARE)
+			share_device_number_in_order(attachment->device);
+	}
+}
+
 static bool note_loaded(void *opaque, struct machine *machine, struct monitor *monitor,
 			GError **error)
 {
-	((struct execution *)opaque)->loaded = true;
-	return true;
+	struct execution *execution = opaque;
+	struct exec_measurer *measurer = execution->options->measurer;
+
+	execution->loaded = true;
+	relay_set_machine(execution->relay, machine);
+	if (!measurer)
+		return true;
+	hide_inode_numbers(machine->config.attachments);
+	measurement_attach(machine, &measurer->measurement);
+	return !measurer->hooks.before ||
+	       measurer->hooks.before(measurer->hooks.opaque, machine, monitor, error);
 }
 
 static void start_relay(void *opaque)
 {
-	relay_start(((struct execution *)opaque)->relay);
+	const struct execution *execution = opaque;
+	const struct exec_measurer *measurer = execution->options->measurer;
+
+	relay_start(execution->relay);
+	if (measurer && measurer->hooks.confined)
+		measurer->hooks.confined(measurer->hooks.opaque);
 }
 
 static bool note_lost_writes(void *opaque, struct machine *machine, GError **error)
 {
-	((struct execution *)opaque)->lost_writes = attachments_lost_writes(machine);
-	return true;
+	struct execution *execution = opaque;
+	const struct exec_measurer *measurer = execution->options->measurer;
+
+	relay_set_machine(execution->relay, NULL);
+	execution->lost_writes = attachments_lost_writes(machine);
+	return !measurer || !measurer->hooks.after ||
+	       measurer->hooks.after(measurer->hooks.opaque, machine, error);
 }
 
 /* Whether the kernel that was read has been replaced since, by this run or another. */
@@ -112,27 +139,40 @@ static void drop_snapshot(struct execution *execution)
 	execution->try_again = true;
 }
 
-/* Gives the plan a snapshot, if it can have one. False if it has to be made anew. */
-static bool use_cache(struct execution *execution, struct run_plan *plan)
+static bool read_boot_files(const struct run_options *options, struct run_plan *plan,
+			    GError **error)
+{
+	struct boot_files *files = &plan->files;
+
+	files->kernel = files->kernel ?: image_read_kernel(options->kernel, error);
+	if (files->kernel && !files->initrd)
+		files->initrd = initramfs_make(files->kernel, &plan->config, error);
+	return files->initrd;
+}
+
+/* Gives the plan a snapshot, or else files to boot. False with no error if it has to be made anew.
+ */
+static bool use_cache(struct execution *execution, struct run_plan *plan, GError **error)
 {
 	const struct exec_options *options = execution->options;
 	struct booted *booted = &execution->booted;
 	const bool boots = options->boot || options->verbose ||
 			   execution->damaged_snapshots == MAX_DAMAGED_SNAPSHOTS;
 
-	if (boots || !booted_find(booted, plan)) {
+	if (boots || !booted_find(booted, plan, options->run.kernel)) {
 		/* The check is short beside an emulated boot, and long beside one on KVM. */
-		if (plan->config.engine->emulates && repair_kernel(execution))
+		if ((plan->config.engine->emulates && repair_kernel(execution)) ||
+		    !read_boot_files(&options->run, plan, error))
 			return false;
 		if (booted->path)
-			booted_make(booted, plan, relay_messages(execution->relay));
+			booted_make(booted, plan,
+				    options->measurer ? BOOTED_MEASURED :
+							relay_messages(execution->relay));
 	}
-	if (booted->file < 0)
+	if (booted->file < 0 || booted_read(booted, plan))
 		return true;
-	plan->snapshot = booted_read(booted);
-	if (!plan->snapshot)
-		drop_snapshot(execution);
-	return plan->snapshot;
+	drop_snapshot(execution);
+	return false;
 }
 
 static int run_job(struct execution *execution, struct run_plan *plan, GError **error)
@@ -141,6 +181,7 @@ static int run_job(struct execution *execution, struct run_plan *plan, GError **
 					    .confined = start_relay,
 					    .after = note_lost_writes,
 					    .opaque = execution };
+	struct exec_measurer *measurer = execution->options->measurer;
 	struct machine_stop stop = { .reason = STOP_ERROR };
 	bool ran = false;
 
@@ -148,10 +189,16 @@ static int run_job(struct execution *execution, struct run_plan *plan, GError **
 				     execution->options->verbose, error);
 	if (!execution->relay)
 		return VMM_ERROR_FAILED;
-	if (use_cache(execution, plan)) {
+	if (measurer) {
+		measurer->measurement.messages = relay_guests_end(execution->relay);
+		measurer->measurement.input = STDIN_FILENO;
+		relay_announce_output(execution->relay, measurer->before_output,
+				      measurer->hooks.opaque);
+	}
+	if (use_cache(execution, plan, error)) {
 		const bool resumes = plan->snapshot;
 
-		relay_prepare(execution->relay, resumes);
+		relay_prepare(execution->relay, resumes || measurer);
 		ran = launch(plan, &hooks, &stop, error);
 		/* launch() takes the snapshot only once it has a machine to load it into. */
 		if (resumes && !plan->snapshot && !execution->loaded)
@@ -163,6 +210,11 @@ static int run_job(struct execution *execution, struct run_plan *plan, GError **
 	const int status =
 		ran ? exit_status(&report, stop, execution->lost_writes) : VMM_ERROR_FAILED;
 
+	if (measurer) {
+		measurer->ended =
+			ran && report.ended && !report.output_errno && !execution->lost_writes;
+		measurer->outcome = report.outcome;
+	}
 	g_free(report.log);
 	return status;
 }
@@ -170,27 +222,43 @@ static int run_job(struct execution *execution, struct run_plan *plan, GError **
 static bool complete_options(struct exec_options *options, GError **error)
 {
 	struct run_options *run = &options->run;
-	g_autofree char *append = run->append;
+	g_autofree char *given = run->append;
+	g_autofree char *append = options->measurer ?
+					  g_strjoin(" ", EXEC_MEASURED_VARIABLE "=1", given, NULL) :
+					  g_strdup(given);
+	const char *name = options->measurer ? "measure" : "exec";
 
 	run->append = kernel_command_line(append, options->verbose);
-	if (run->initrd || run->restore)
-		return fail_usage(error, "exec makes its own guest; leave out --%s",
-				  run->initrd ? "initrd" : "restore");
+	if (run->initrd || run->restore || run->incoming)
+		return fail_usage(error, "%s makes its own guest; leave out --%s", name,
+				  run->initrd  ? "initrd" :
+				  run->restore ? "restore" :
+						 "incoming");
+	if (run->firmware.name || run->firmware.variables)
+		return fail_usage(error, "%s boots its kernel directly; leave out --firmware%s",
+				  name, run->firmware.name ? "" : "-vars");
+	if (run->firmware.reboot)
+		return fail_usage(error, "%s runs its command once; leave out --reboot", name);
 	/* On KVM without the host's counters, the guest could count nothing but time. */
-	if (!host_try_source(VPMU_SOURCE_PERF).events)
+	if (options->measurer || !host_try_source(VPMU_SOURCE_PERF).events)
 		run_options_prefer(run, ENGINE_SOFT);
 	/* A remark would be noise among the command's own output, and the exact source is no loss.
 	 */
-	run->expects_soft = true;
+	run->expects_soft = run->runs_host_tools = true;
 	if (run->nested && !run->memory)
 		run->memory = g_strdup(NESTED_MEMORY);
+	/* Reading the cache's kernel would take longer than resuming its snapshot. */
+	run->defers_kernel = !run->kernel;
+	if (run->defers_kernel && !run->arch)
+		run->arch = g_strdup(native_board_name);
 	run->kernel = run->kernel	  ?:
 			      run->nested ? kernel_for_nesting(error) :
 					    kernel_default(error);
 	return run->kernel;
 }
 
-static bool complete_plan(struct run_plan *plan, struct job *job, GError **error)
+static bool complete_plan(const struct run_options *options, struct run_plan *plan, struct job *job,
+			  GError **error)
 {
 	const char *board = plan->config.board->name;
 
@@ -199,10 +267,17 @@ static bool complete_plan(struct run_plan *plan, struct job *job, GError **error
 			error, "this host's programs cannot run on an %s kernel; give one for %s",
 			board, native_board_name);
 	job->settings.has_kvm = x86_options(&plan->config)->nested;
-	if (!job_attach(job, plan->config.attachments, error))
-		return false;
-	plan->files.initrd = initramfs_make(plan->files.kernel, &plan->config, error);
-	return plan->files.initrd;
+	return job_attach(job, plan->config.attachments, error) &&
+	       (options->defers_kernel || read_boot_files(options, plan, error));
+}
+
+static bool tell_measurer(const struct execution *execution, const struct run_plan *plan,
+			  GError **error)
+{
+	const struct exec_measurer *measurer = execution->options->measurer;
+
+	return !measurer || !measurer->planned ||
+	       measurer->planned(measurer->hooks.opaque, &plan->config, &execution->job, error);
 }
 
 static int attempt(struct execution *execution, GError **error)
@@ -216,7 +291,9 @@ static int attempt(struct execution *execution, GError **error)
 	execution->try_again = false;
 	execution->booted = BOOTED_NONE;
 	stat(options->kernel, &execution->kernel);
-	if (run_plan_make(options, &plan, error) && complete_plan(&plan, &execution->job, error))
+	if (run_plan_make(options, &plan, error) &&
+	    complete_plan(options, &plan, &execution->job, error) &&
+	    tell_measurer(execution, &plan, error))
 		status = run_job(execution, &plan, error);
 	booted_clear(&execution->booted);
 	run_plan_clear(&plan);
@@ -228,13 +305,15 @@ static int attempt(struct execution *execution, GError **error)
 	return status;
 }
 
-static int exec_command(struct exec_options *options, char *const *arguments, GError **error)
+int exec_command(struct exec_options *options, char *const *arguments, GError **error)
 {
 	struct execution execution = { .options = options,
 				       .may_repair_kernel = !options->run.kernel };
 	int status = VMM_ERROR_FAILED;
 
 	job_init(&execution.job, arguments);
+	if (options->measurer)
+		job_fix(&execution.job, options->measurer->variables);
 	if (complete_options(options, error) && jit_copier_start(&execution.jit_copier, error)) {
 		do {
 			g_clear_error(error);
@@ -246,11 +325,9 @@ static int exec_command(struct exec_options *options, char *const *arguments, GE
 	return status;
 }
 
-/* Options end at `--`, or at the first word that is none. Returns the command. */
-static char **parse_command_line(int argc, char **argv, struct exec_options *options,
-				 GError **error)
+char **exec_parse(GOptionContext *context, int argc, char **argv, const char *example,
+		  struct exec_options *options, GError **error)
 {
-	g_autoptr(GOptionContext) context = g_option_context_new("-- COMMAND [ARGUMENT...]");
 	const GOptionEntry entries[] = {
 		{ "verbose", 0, 0, G_OPTION_ARG_NONE, &options->verbose,
 		  "Boot, and show the guest kernel's log on stderr", NULL },
@@ -259,9 +336,6 @@ static char **parse_command_line(int argc, char **argv, struct exec_options *opt
 		{ 0 },
 	};
 
-	g_option_context_set_summary(
-		context,
-		"Runs one of this host's commands inside a VM that has a PMU. It sees your files,\nbut only what it writes in the current folder lasts.");
 	g_option_context_set_strict_posix(context, TRUE);
 	run_options_add(context, &options->run);
 	g_option_context_add_main_entries(context, entries, NULL);
@@ -273,15 +347,24 @@ static char **parse_command_line(int argc, char **argv, struct exec_options *opt
 	argv[argc] = NULL;
 	if (first < argc)
 		return argv + first;
-	(void)fail_usage(error, "there is no command to run; try `pmuvm exec -- perf stat true`");
+	(void)fail_usage(error, "there is no command to run; try `%s`", example);
 	return NULL;
 }
 
 int command_exec(int argc, char **argv)
 {
-	struct exec_options options = { 0 };
+	g_autoptr(GOptionContext) context = g_option_context_new("-- COMMAND [ARGUMENT...]");
+	static const char *const refused[] = { EXEC_REFUSED_OPTIONS, NULL };
+	struct exec_options options = EXEC_OPTIONS_INIT;
 	GError *error = NULL;
-	char **command = parse_command_line(argc, argv, &options, &error);
+
+	options.run.refused = refused;
+	g_option_context_set_summary(
+		context,
+		"Runs one of this host's commands inside a VM that has a PMU. It sees your files,\nbut only what it writes in the current folder lasts.");
+
+	char **command =
+		exec_parse(context, argc, argv, "pmuvm exec -- perf stat true", &options, &error);
 	const int status = command ? exec_command(&options, command, &error) : VMM_ERROR_USAGE;
 
 	run_options_clear(&options.run);

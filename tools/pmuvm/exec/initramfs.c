@@ -37,6 +37,7 @@ static const struct module {
 	{ "fs/overlayfs/overlay", ALWAYS },
 	{ "drivers/block/virtio_blk", KIND(ATTACH_DISK) },
 	{ "drivers/char/hw_random/virtio-rng", KIND(ATTACH_RNG) },
+	{ "drivers/virtio/virtio_balloon", KIND(ATTACH_BALLOON) },
 	{ "drivers/net/virtio_net", NETWORKS },
 	{ "arch/x86/kvm/kvm-amd", NESTING },
 };

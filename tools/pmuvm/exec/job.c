@@ -15,6 +15,11 @@
 /* Where perf keeps the symbols of each kernel that it has recorded, by build ID. */
 #define PERF_KERNEL_SYMBOLS ".debug/[kernel.kallsyms]"
 
+#define FOLDER_TAG "pmuvm.folder"
+
+#define FIXED_DATE	1767225600 /* 2026-01-01 */
+#define FIXED_HOST_NAME "pmuvm"
+
 static bool same_file(const struct stat *a, const struct stat *b)
 {
 	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
@@ -101,6 +106,35 @@ void job_init(struct job *job, char *const *arguments)
 	describe_terminal(job);
 }
 
+void job_fix(struct job *job, char *const *variables)
+{
+	job->is_fixed = true;
+	job->variables = variables;
+	job->terminal = -1;
+	job->settings = (struct exec_settings){
+		.uid = job->settings.uid,
+		.gid = job->settings.gid,
+		.umask = S_IWGRP | S_IWOTH,
+		.limits = { [RLIMIT_STACK] = { 8 * MIB, RLIM_INFINITY },
+			    [RLIMIT_NOFILE] = { 1024, 524288 } },
+		.date.tv_sec = FIXED_DATE,
+		.host_name = FIXED_HOST_NAME,
+		.streams = { STREAM_ON_DEMAND, STREAM_PIPE, STREAM_PIPE },
+	};
+}
+
+static char *parent_of(const char *folder, uint32_t levels)
+{
+	char *path = g_strdup(folder);
+
+	for (; levels; levels--) {
+		g_autofree char *child = path;
+
+		path = g_path_get_dirname(child);
+	}
+	return path;
+}
+
 static void attach_share(GPtrArray *attachments, const char *tag, const char *path, bool read_only)
 {
 	struct attachment *share = attachments_add(attachments, ATTACH_SHARE);
@@ -152,6 +186,34 @@ static bool mount_at_own_path(struct job *job, const struct attachment *attachme
 	return true;
 }
 
+/* The guest must see the same whatever the folder is, so even / gets its share. */
+static void attach_fixed_folders(struct job *job, GPtrArray *attachments)
+{
+	const struct exec_share share = { .tag = FOLDER_TAG, .path = EXEC_FIXED_FOLDER };
+
+	attach_share(attachments, FOLDER_TAG, job->folder, strcmp(job->folder, "/") == 0);
+	g_array_append_val(job->shares, share);
+	for (uint32_t level = 1; level <= EXEC_FIXED_PARENTS; level++) {
+		g_autofree char *tag = g_strdup_printf(EXEC_PARENT_TAG "%u", level);
+		g_autofree char *parent = parent_of(job->folder, level);
+
+		/* No share may hold /dev, which is above /dev/shm, or be closed to the user. */
+		const bool can_share = strcmp(parent, "/dev") != 0 && access(parent, X_OK) == 0;
+
+		attach_share(attachments, tag, can_share ? parent : "/", true);
+	}
+}
+
+static void attach_own_folders(const struct job *job, GPtrArray *attachments)
+{
+	if (strcmp(job->folder, "/") == 0)
+		g_message(
+			"the current folder is /, so files that the command writes will not last");
+	else
+		attach_share(attachments, FOLDER_TAG, job->folder, false);
+	share_kernel_symbols(attachments);
+}
+
 bool job_attach(struct job *job, GPtrArray *attachments, GError **error)
 {
 	free(job->folder);
@@ -160,12 +222,8 @@ bool job_attach(struct job *job, GPtrArray *attachments, GError **error)
 	if (!job->folder)
 		return fail(error, "cannot find the current folder (%s); change to another",
 			    g_strerror(errno));
-	if (strcmp(job->folder, "/") == 0)
-		g_message(
-			"the current folder is /, so files that the command writes will not last");
-	else
-		attach_share(attachments, "pmuvm.folder", job->folder, false);
-	share_kernel_symbols(attachments);
+	if (!job->is_fixed)
+		attach_own_folders(job, attachments);
 	for (guint i = 0; i < attachments->len; i++) {
 		const struct attachment *attachment = attachments->pdata[i];
 
@@ -173,6 +231,8 @@ bool job_attach(struct job *job, GPtrArray *attachments, GError **error)
 		if (attachment->kind == ATTACH_SHARE && !mount_at_own_path(job, attachment, error))
 			return false;
 	}
+	if (job->is_fixed)
+		attach_fixed_folders(job, attachments);
 	g_array_sort(job->shares, parents_first);
 	attach_share(attachments, EXEC_ROOT_TAG, "/", true);
 	return true;
@@ -186,26 +246,44 @@ static bool send_texts(int guest, enum message_type type, char *const *texts)
 	return true;
 }
 
+bool job_prepare(const GPtrArray *attachments, int guest)
+{
+	for (guint i = 0; i < attachments->len; i++) {
+		const struct attachment *attachment = attachments->pdata[i];
+		struct exec_share share = { .read_only = attachment->read_only };
+
+		if (attachment->kind != ATTACH_SHARE ||
+		    g_str_equal(attachment->name, EXEC_ROOT_TAG))
+			continue;
+		g_strlcpy(share.tag, attachment->name, sizeof(share.tag));
+		if (!message_send(guest, MESSAGE_PREPARE_SHARE, &share, sizeof(share)))
+			return false;
+	}
+	return message_send(guest, MESSAGE_PREPARE, NULL, 0);
+}
+
 bool job_send(struct job *job, int guest)
 {
 	struct exec_settings *settings = &job->settings;
 	g_auto(GStrv) variables = g_environ_unsetenv(g_get_environ(), KVM_DEVICE_VARIABLE);
 	g_auto(GStrv) foreign_maps = jit_foreign_maps();
+	const char *folder = job->is_fixed ? EXEC_FIXED_FOLDER : job->folder;
 
 	/* Before the shares, through which hiding a file would remove it. */
-	if (!send_texts(guest, MESSAGE_HIDE, foreign_maps))
+	if (!job->is_fixed && !send_texts(guest, MESSAGE_HIDE, foreign_maps))
 		return false;
 	for (guint i = 0; i < job->shares->len; i++)
 		if (!message_send(guest, MESSAGE_SHARE,
 				  &g_array_index(job->shares, struct exec_share, i),
 				  sizeof(struct exec_share)))
 			return false;
-	clock_gettime(CLOCK_REALTIME, &settings->date);
+	if (!job->is_fixed)
+		clock_gettime(CLOCK_REALTIME, &settings->date);
 	if (job->terminal >= 0)
 		ioctl(job->terminal, TIOCGWINSZ, &settings->window);
 	return send_texts(guest, MESSAGE_ARGUMENT, job->arguments) &&
-	       send_texts(guest, MESSAGE_VARIABLE, variables) &&
-	       message_send(guest, MESSAGE_FOLDER, job->folder, strlen(job->folder)) &&
+	       send_texts(guest, MESSAGE_VARIABLE, job->is_fixed ? job->variables : variables) &&
+	       message_send(guest, MESSAGE_FOLDER, folder, strlen(folder)) &&
 	       message_send(guest, MESSAGE_GROUPS, job->groups->data,
 			    job->groups->len * sizeof(gid_t)) &&
 	       message_send(guest, MESSAGE_START, settings, sizeof(*settings));

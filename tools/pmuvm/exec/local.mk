@@ -1,8 +1,9 @@
 # pmuvm exec: the host's side, and the guest's init, which pmuvm carries inside itself.
 pmuvm_SOURCES += \
 	tools/pmuvm/exec/booted.c tools/pmuvm/exec/booted.h \
+	tools/pmuvm/exec/checked.c tools/pmuvm/exec/checked.h \
 	tools/pmuvm/exec/discards.c tools/pmuvm/exec/discards.h \
-	tools/pmuvm/exec/exec.c \
+	tools/pmuvm/exec/exec.c tools/pmuvm/exec/exec.h \
 	tools/pmuvm/exec/init_blob.S \
 	tools/pmuvm/exec/initramfs.c \
 	tools/pmuvm/exec/jit_files.c tools/pmuvm/exec/jit_files.h \
@@ -16,14 +17,16 @@ pmuvm_CPPFLAGS += $(LIBKMOD_CFLAGS) -DPKGLIBEXECDIR='"$(pkglibexecdir)"' -DTOP_S
 exec_init_sources = \
 	tools/pmuvm/exec/guest/command.c \
 	tools/pmuvm/exec/guest/init.c tools/pmuvm/exec/guest/init.h \
+	tools/pmuvm/exec/guest/measured.c \
 	tools/pmuvm/exec/guest/mounts.c \
 	tools/pmuvm/exec/guest/network.c \
-	tools/pmuvm/exec/guest/pipe_file.c \
+	tools/pmuvm/exec/guest/stream_file.c \
 	tools/pmuvm/exec/guest/streams.c \
 	tools/pmuvm/exec/guest/system.c \
 	tools/pmuvm/exec/guest/written.c
 
-tools/pmuvm/exec/guest/init: $(exec_init_sources) tools/pmuvm/exec/protocol.c tools/pmuvm/exec/protocol.h
+tools/pmuvm/exec/guest/init: $(exec_init_sources) tools/pmuvm/exec/protocol.c tools/pmuvm/exec/protocol.h \
+		vmm/soft/calls.h
 	$(AM_V_CCLD)$(MKDIR_P) $(@D) && $(guest_cc) -s -pthread -I$(top_srcdir) -o $@ $(filter %.c,$^)
 
 # In a variable, so that automake keeps its own rule for the object.

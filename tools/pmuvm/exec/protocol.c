@@ -3,6 +3,7 @@
 #include "tools/pmuvm/exec/protocol.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -62,16 +63,49 @@ static bool read_fully(int fd, void *data, size_t size)
 	return true;
 }
 
-bool message_send(int fd, enum message_type type, const void *data, size_t size)
+static struct message_transport in_use = { write_fully, read_fully };
+
+void message_set_transport(struct message_transport transport)
 {
-	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+	in_use = transport;
+}
+
+static pthread_mutex_t sending = PTHREAD_MUTEX_INITIALIZER;
+
+static bool send_header(int fd, enum message_type type, size_t size)
+{
 	const uint32_t header[] = { type, (uint32_t)size };
 
-	pthread_mutex_lock(&lock);
+	return in_use.write(fd, header, sizeof(header));
+}
 
-	const bool sent = write_fully(fd, header, sizeof(header)) && write_fully(fd, data, size);
+bool message_send(int fd, enum message_type type, const void *data, size_t size)
+{
+	pthread_mutex_lock(&sending);
 
-	pthread_mutex_unlock(&lock);
+	const bool sent = send_header(fd, type, size) && in_use.write(fd, data, size);
+
+	pthread_mutex_unlock(&sending);
+	return sent;
+}
+
+static bool splice_fully(int fd, int pipe, size_t size)
+{
+	for (ssize_t moved; size; size -= moved) {
+		moved = splice(pipe, NULL, fd, NULL, size, 0);
+		if (moved <= 0)
+			return false;
+	}
+	return true;
+}
+
+bool message_splice(int fd, enum message_type type, int pipe, size_t size)
+{
+	pthread_mutex_lock(&sending);
+
+	const bool sent = send_header(fd, type, size) && splice_fully(fd, pipe, size);
+
+	pthread_mutex_unlock(&sending);
 	return sent;
 }
 
@@ -79,10 +113,10 @@ bool message_receive(int fd, struct message *message)
 {
 	uint32_t header[2];
 
-	if (!read_fully(fd, header, sizeof(header)) || header[1] > MESSAGE_MAX_SIZE)
+	if (!in_use.read(fd, header, sizeof(header)) || header[1] > MESSAGE_MAX_SIZE)
 		return false;
 	message->type = header[0];
 	message->size = header[1];
 	message->text[message->size] = '\0';
-	return read_fully(fd, message->text, message->size);
+	return in_use.read(fd, message->text, message->size);
 }

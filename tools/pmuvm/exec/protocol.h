@@ -4,12 +4,15 @@
  * architecture, so the messages are plain structures and have no version.
  *
  *   guest: READY
- *   host:  before a snapshot, PREPARE, which the guest answers with READY
+ *   host:  before a snapshot, any number of PREPARE_SHARE, and PREPARE, which is answered by READY
  *   host:  any number of HIDE, SHARE, ARGUMENT and VARIABLE; then FOLDER, GROUPS and START
  *   guest: STARTED, any number of STDOUT and STDERR
  *   guest: for each of a JIT's symbol files, JIT_FILE, any number of JIT_DATA, and JIT_END
  *   guest: ENDED
- *   host:  meanwhile SIGNAL, RESIZE and READER_GONE; after ENDED, POWER_OFF
+ *   host:  meanwhile SIGNAL, RESIZE and READER_GONE; after ENDED it stops the machine
+ *
+ * A measured guest uses the engine's calls (vmm/soft/calls.h) in place of the ports. It sends no
+ * READY, STARTED or JIT files, and gets nothing after START.
  */
 #ifndef TOOLS_PMUVM_EXEC_PROTOCOL_H
 #define TOOLS_PMUVM_EXEC_PROTOCOL_H
@@ -28,6 +31,18 @@
 #define EXEC_INPUT_PORT	  "pmuvm.input"
 #define EXEC_ROOT_TAG	  "pmuvm.root"
 
+/* On the kernel's command line, which makes it one of init's variables. */
+#define EXEC_MEASURED_VARIABLE "pmuvm_measured"
+
+/*
+ * A measured guest never learns the current folder's path. It has that folder here, beneath the
+ * host's nearest parents of it. The parent N levels up has the tag EXEC_PARENT_TAG and the digit N.
+ */
+#define EXEC_FIXED_TOP	   "/up3"
+#define EXEC_FIXED_FOLDER  EXEC_FIXED_TOP "/up2/up1/work"
+#define EXEC_FIXED_PARENTS 3
+#define EXEC_PARENT_TAG	   "pmuvm.up"
+
 /* In the initramfs: the modules, whose names sort in the order of loading. */
 #define EXEC_MODULE_FOLDER "modules"
 
@@ -40,6 +55,7 @@
 
 enum message_type {
 	MESSAGE_READY,
+	MESSAGE_PREPARE_SHARE, /* struct exec_share, with no path */
 	MESSAGE_PREPARE,
 	MESSAGE_HIDE,	  /* text: a file of the host's that the command must not find */
 	MESSAGE_SHARE,	  /* struct exec_share */
@@ -58,7 +74,6 @@ enum message_type {
 	MESSAGE_JIT_DATA,    /* bytes */
 	MESSAGE_JIT_END,
 	MESSAGE_ENDED, /* struct exec_outcome */
-	MESSAGE_POWER_OFF,
 };
 
 struct exec_share {
@@ -73,6 +88,7 @@ enum stream_kind {
 	STREAM_PIPE,
 	STREAM_FILE, /* a stdout that must not look like a pipe */
 	STREAM_TERMINAL,
+	STREAM_ON_DEMAND, /* a measured command's stdin */
 	STREAM_AS_STDOUT, /* a stderr that is the same file, and so must keep its order with it */
 };
 
@@ -115,9 +131,13 @@ struct exec_discards {
 	} examples[DISCARD_EXAMPLES];
 };
 
+#define KERNEL_RELEASE_SIZE 65
+
 struct exec_outcome {
 	uint8_t status; /* as a shell gives it */
 	uint8_t troubles;
+	uint8_t signal; /* that killed the command, or 0 */
+	char kernel_release[KERNEL_RELEASE_SIZE];
 	struct exec_discards discards;
 };
 
@@ -147,8 +167,18 @@ pid_t jit_dump_pid(const char *name);
 /* Writes it all, even to a descriptor that does not block. False with errno. */
 bool write_fully(int fd, const void *data, size_t size);
 
+/* How messages travel. At first they are written to and read from their descriptor. */
+struct message_transport {
+	bool (*write)(int fd, const void *data, size_t size);
+	bool (*read)(int fd, void *data, size_t size);
+};
+
+void message_set_transport(struct message_transport transport);
+
 /* From any thread. */
 bool message_send(int fd, enum message_type type, const void *data, size_t size);
+/* The same, with bytes that wait in a pipe. It moves their pages, and copies nothing. */
+bool message_splice(int fd, enum message_type type, int pipe, size_t size);
 
 /* False at the end of the stream, or for a message that is too long. */
 bool message_receive(int fd, struct message *message);

@@ -21,7 +21,12 @@
 struct relay {
 	struct job *job;
 	int guest;
+	int guests_end; /* -1 if a port has it */
+	void (*announce_output)(void *opaque);
+	void *opaque;
 	int jit_copier;
+	GMutex machine_lock;
+	struct machine *machine; /* or NULL */
 
 	GThread *listener;
 	bool resumed;
@@ -71,7 +76,8 @@ struct relay *relay_new(struct job *job, struct machine_config *config, int jit_
 	const sigset_t signals = relayed_signals();
 	int ends[2];
 
-	relay->signals = signalfd(-1, &signals, 0);
+	/* After take_signal(), a handler may get a signal between the poll and the read. */
+	relay->signals = signalfd(-1, &signals, SFD_NONBLOCK);
 	if (relay->signals < 0 || socketpair(AF_UNIX, SOCK_STREAM, 0, ends) != 0 ||
 	    pipe(relay->console) != 0) {
 		(void)fail(error, "cannot connect to the guest (%s); see `ulimit -n`",
@@ -79,14 +85,18 @@ struct relay *relay_new(struct job *job, struct machine_config *config, int jit_
 		g_free(relay);
 		return NULL;
 	}
+	g_mutex_init(&relay->machine_lock);
 	relay->job = job;
 	relay->jit_copier = jit_copier;
 	relay->guest = ends[0];
 	relay->verbose = verbose;
 	relay->log = g_string_new(NULL);
-	attach_port(config->attachments, EXEC_MESSAGE_PORT, ends[1], dup(ends[1]));
-	/* It is read only if the guest opens the port. */
-	attach_port(config->attachments, EXEC_INPUT_PORT, dup(STDIN_FILENO), -1);
+	relay->guests_end = job->is_fixed ? ends[1] : -1;
+	if (!job->is_fixed) {
+		attach_port(config->attachments, EXEC_MESSAGE_PORT, ends[1], dup(ends[1]));
+		/* It is read only if the guest opens the port. */
+		attach_port(config->attachments, EXEC_INPUT_PORT, dup(STDIN_FILENO), -1);
+	}
 	config->console_in = -1;
 	config->console_out = relay->console[1];
 	return relay;
@@ -105,12 +115,34 @@ static void take_terminal(void)
 
 static void write_output(struct relay *relay, int fd)
 {
+	if (relay->announce_output)
+		relay->announce_output(relay->opaque);
 	if (relay->reader_gone[fd] || write_fully(fd, relay->message.text, relay->message.size))
 		return;
 	if (errno != EPIPE)
 		relay->output_errno = errno;
 	relay->reader_gone[fd] = true;
-	message_send(relay->guest, MESSAGE_READER_GONE, &fd, sizeof(fd));
+	if (!relay->job->is_fixed)
+		message_send(relay->guest, MESSAGE_READER_GONE, &fd, sizeof(fd));
+}
+
+void relay_set_machine(struct relay *relay, struct machine *machine)
+{
+	g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&relay->machine_lock);
+
+	relay->machine = machine;
+}
+
+/* The guest has synced its files, so its kernel's own shutdown would only take time. */
+static void power_off(struct relay *relay)
+{
+	g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&relay->machine_lock);
+
+	if (relay->machine)
+		machine_stop(relay->machine, STOP_POWER_OFF, 0);
+	/* A measured guest is in a call that waits for this stream. */
+	if (relay->job->is_fixed)
+		shutdown(relay->guest, SHUT_WR);
 }
 
 static gpointer listen_to_guest(gpointer opaque)
@@ -138,7 +170,7 @@ static gpointer listen_to_guest(gpointer opaque)
 		} else if (message->type == MESSAGE_ENDED) {
 			relay->outcome = message->outcome;
 			relay->ended = true;
-			message_send(relay->guest, MESSAGE_POWER_OFF, NULL, 0);
+			power_off(relay);
 		}
 	}
 	return NULL;
@@ -223,6 +255,17 @@ int relay_messages(const struct relay *relay)
 	return relay->guest;
 }
 
+int relay_guests_end(const struct relay *relay)
+{
+	return relay->guests_end;
+}
+
+void relay_announce_output(struct relay *relay, void (*announce)(void *opaque), void *opaque)
+{
+	relay->announce_output = announce;
+	relay->opaque = opaque;
+}
+
 void relay_start(void *opaque)
 {
 	struct relay *relay = opaque;
@@ -272,8 +315,11 @@ struct relay_report relay_finish(struct relay *relay, bool patient)
 	g_string_free(relay->log, TRUE);
 	close(relay->console[0]);
 	close(relay->signals);
+	if (relay->guests_end >= 0)
+		close(relay->guests_end);
 	if (patient) {
 		close(relay->guest);
+		g_mutex_clear(&relay->machine_lock);
 		g_free(relay);
 	}
 	return report;

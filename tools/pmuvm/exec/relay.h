@@ -19,12 +19,20 @@ struct relay *relay_new(struct job *job, struct machine_config *config, int jit_
 
 /* The host's end of the guest's message port. */
 int relay_messages(const struct relay *relay);
+/* The other end, for a measured guest, which has no ports. */
+int relay_guests_end(const struct relay *relay);
+
+/* Has the function, which may be NULL, called before each write of the command's output. */
+void relay_announce_output(struct relay *relay, void (*announce)(void *opaque), void *opaque);
 
 /*
  * Call it before any other thread starts: it takes over the process's signals. A guest that is
  * `ready` has said so already, before its snapshot.
  */
 void relay_prepare(struct relay *relay, bool ready);
+
+/* The machine that it stops when the command has ended. Give NULL before that is freed. */
+void relay_set_machine(struct relay *relay, struct machine *machine);
 
 /* Starts its threads. It suits launch_hooks.confined. */
 void relay_start(void *opaque);

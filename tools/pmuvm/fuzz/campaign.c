@@ -17,7 +17,6 @@
 #include "tools/pmuvm/fuzz/oracles.h"
 
 #define CASES_PER_CHILD	  256
-#define HOST_CHECK_EVERY  16 /* cases */
 #define HANG_CPU_SECONDS  1
 #define SHRINK_TRIES	  20000
 #define SHRINK_TRIES_HANG 30
@@ -58,12 +57,6 @@ static void arm_hang_timer(void)
 	setitimer(ITIMER_VIRTUAL, &(struct itimerval){ .it_value.tv_sec = HANG_CPU_SECONDS }, NULL);
 }
 
-static bool check_case(struct campaign *c, struct fuzz_tally *tally)
-{
-	return fuzz_check(&c->test, &c->finding, tally) ||
-	       (c->cases % HOST_CHECK_EVERY == 0 && fuzz_check_host(&c->test, &c->finding));
-}
-
 static bool has_cases_left(const struct campaign *c)
 {
 	return !c->options->cases || c->cases < c->options->cases;
@@ -75,7 +68,7 @@ static void check_new_cases(struct campaign *c)
 		arm_hang_timer();
 		fuzz_generate(&c->test, &c->recipe, fuzz_case_seed(c->options->seed, c->cases),
 			      NULL);
-		if (check_case(c, &c->tally))
+		if (fuzz_check(&c->test, &c->finding, &c->tally))
 			break;
 	}
 }
@@ -85,7 +78,7 @@ static void check_again(struct campaign *c)
 {
 	dup2(open("/dev/null", O_WRONLY), STDERR_FILENO);
 	arm_hang_timer();
-	check_case(c, &(struct fuzz_tally){ 0 });
+	fuzz_check(&c->test, &c->finding, &(struct fuzz_tally){ 0 });
 }
 
 static enum fuzz_oracle in_child(struct campaign *c, void (*work)(struct campaign *c))
@@ -123,8 +116,8 @@ static bool write_finding(const struct campaign *c, const struct fuzz_case *test
 {
 	fprintf(out, "# pmuvm fuzz, seed %" PRIu64 ", case %" PRIu64 ": %s.\n", c->options->seed,
 		c->cases + 1, fuzz_oracle_complaint(c->hunted));
-	if (c->hunted == ORACLE_HOST_DESCRIPTORS || c->hunted == ORACLE_HOST_REQUESTS)
-		fputs("# That is on the perf or clock source, so a replay does not show it.\n",
+	if (!fuzz_oracle_replays(c->hunted))
+		fputs("# A trace has no check for that, so a replay does not show it; use the seed.\n",
 		      out);
 	fuzz_write_trace(test, out);
 	return !fflush(out) && !ferror(out);

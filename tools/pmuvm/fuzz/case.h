@@ -23,7 +23,7 @@ struct fuzz_answer {
 struct fuzz_op {
 	enum vpmu_trace_kind kind;
 	uint32_t target; /* the register, RDPMC index, CPUID leaf, event, firmware event, mode or
-			    SVM state */
+			    SVM state; 1 for the end of a refill */
 	uint32_t subleaf;
 	uint32_t cpuid_register;
 	uint64_t value; /* what is written, how many events, or the SBI function */
@@ -34,6 +34,7 @@ struct fuzz_op {
 
 struct fuzz_case {
 	char spec[VPMU_MAX_SPEC]; /* with every key written out */
+	uint64_t salt;		  /* seeds the choices that the oracles make for themselves */
 	size_t length;
 	struct fuzz_op ops[FUZZ_MAX_OPS];
 };
@@ -67,6 +68,7 @@ struct fuzz_player {
 	struct vpmu_source *source;
 	struct vpmu *pmu;
 	enum vpmu_mode mode;
+	const char *spec; /* of the PMU that a migration makes; NULL for vpmu_spec() */
 };
 
 /* On an exact source with every feature. On failure there is nothing to close. */

@@ -305,6 +305,9 @@ static void emit_any(struct generator *g)
 	case VPMU_TRACE_BRANCH:
 		choose_branches(g, &op);
 		break;
+	case VPMU_TRACE_REFILL:
+		op.target = !dice_one_in(&g->dice, 3);
+		break;
 	default:
 		break;
 	}
@@ -336,11 +339,11 @@ static void read_everything(struct generator *g)
 static void choose_mixture(struct generator *g)
 {
 	static const unsigned int weights[] = {
-		[VPMU_TRACE_WRITE] = 96,  [VPMU_TRACE_READ] = 48, [VPMU_TRACE_RDPMC] = 8,
-		[VPMU_TRACE_CPUID] = 2,	  [VPMU_TRACE_MODE] = 12, [VPMU_TRACE_COUNT] = 48,
-		[VPMU_TRACE_BRANCH] = 32, [VPMU_TRACE_IRQ] = 16,  [VPMU_TRACE_RESET] = 1,
-		[VPMU_TRACE_MIGRATE] = 1, [VPMU_TRACE_SBI] = 128, [VPMU_TRACE_SBI_EVENT] = 16,
-		[VPMU_TRACE_SVM] = 12,
+		[VPMU_TRACE_WRITE] = 96,  [VPMU_TRACE_READ] = 48,  [VPMU_TRACE_RDPMC] = 8,
+		[VPMU_TRACE_CPUID] = 2,	  [VPMU_TRACE_MODE] = 12,  [VPMU_TRACE_COUNT] = 48,
+		[VPMU_TRACE_BRANCH] = 32, [VPMU_TRACE_IRQ] = 16,   [VPMU_TRACE_RESET] = 1,
+		[VPMU_TRACE_MIGRATE] = 1, [VPMU_TRACE_SBI] = 128,  [VPMU_TRACE_SBI_EVENT] = 16,
+		[VPMU_TRACE_SVM] = 12,	  [VPMU_TRACE_REFILL] = 3,
 	};
 	static const unsigned int factors[] = { 1, 1, 1, 3, 0 };
 
@@ -351,7 +354,7 @@ static void choose_mixture(struct generator *g)
 	if (g->shape.model != FUZZ_AMD)
 		g->allowed_kinds &= ~FUZZ_KIND(VPMU_TRACE_SVM);
 	if (!g->shape.lbr_depth)
-		g->allowed_kinds &= ~FUZZ_KIND(VPMU_TRACE_BRANCH);
+		g->allowed_kinds &= ~(FUZZ_KIND(VPMU_TRACE_BRANCH) | FUZZ_KIND(VPMU_TRACE_REFILL));
 	add_to_bag(&g->kinds, VPMU_TRACE_WRITE, weights[VPMU_TRACE_WRITE]);
 	for (unsigned int kind = VPMU_TRACE_READ; kind < VPMU_ARRAY_SIZE(weights); kind++)
 		if (weights[kind] && g->allowed_kinds & FUZZ_KIND(kind))
@@ -391,6 +394,8 @@ static bool generate(struct fuzz_case *test, const struct fuzz_recipe *recipe, s
 	fuzz_read_shape(&g.shape, test->spec);
 	choose_mixture(&g);
 	choose_focus(&g);
+	/* An input's salt must come before its operations, which take all the rest. */
+	test->salt = g.dice.bytes ? dice_bits(&g.dice) : g.dice.state;
 	test->length = 0;
 	while (test->length < FUZZ_MAX_OPS - CLOSING_OPS - LONGEST_RUN &&
 	       (!g.dice.bytes || g.dice.left))

@@ -169,6 +169,18 @@ enum vpmu_event fuzz_event_of(const struct fuzz_shape *shape, uint64_t code)
 	return FUZZ_NO_EVENT;
 }
 
+enum vpmu_event fuzz_raw_event(const struct fuzz_shape *shape, uint64_t code)
+{
+	for (size_t i = 0; fuzz_is_x86(shape) && i < shape->code_count; i++) {
+		if (shape->codes[i].code != (code & ~FUZZ_THRESHOLD_BITS))
+			continue;
+		if (shape->codes[i].event != FUZZ_NO_EVENT && !fuzz_has_threshold(code))
+			return shape->codes[i].event;
+		return __builtin_parityll(code) ? VPMU_EVENT_INSTRUCTIONS : VPMU_EVENT_BRANCHES;
+	}
+	return FUZZ_NO_EVENT;
+}
+
 static const char *value_of(const char *spec, const char *key)
 {
 	const char *found = strstr(spec, key);

@@ -16,6 +16,8 @@
 #define FUZZ_SBI_RAW_EVENT	0x20000
 #define FUZZ_SBI_FIRMWARE_EVENT 0xf0000 /* with the event's code added */
 
+#define FUZZ_THRESHOLD_BITS UINT64_C(0xff840000) /* x86's CMASK, INV and EDGE */
+
 enum fuzz_model {
 	FUZZ_INTEL,
 	FUZZ_AMD,
@@ -111,6 +113,20 @@ static inline unsigned int fuzz_sbi_counters(const struct fuzz_shape *shape)
 	return FUZZ_FIRST_HPM + shape->counters + 16;
 }
 
+/* Arm: the version as ID_AA64DFR0_EL1 gives it. */
+static inline unsigned int fuzz_arm_pmuver(const struct fuzz_shape *shape)
+{
+	static const unsigned int pmuver[] = { [0] = 1, [1] = 4, [4] = 5, [5] = 6 };
+
+	return pmuver[shape->version];
+}
+
+/* x86: is CMASK or EDGE set? INV means nothing alone. */
+static inline bool fuzz_has_threshold(uint64_t selector)
+{
+	return selector & FUZZ_THRESHOLD_BITS & ~VPMU_BIT(23);
+}
+
 /* `spec` is what vpmu_spec() gave. */
 void fuzz_read_shape(struct fuzz_shape *shape, const char *spec);
 
@@ -120,5 +136,11 @@ const struct fuzz_family *fuzz_find_register(const struct fuzz_shape *shape, uin
 
 /* The event that a code selects, if the shape offers it; otherwise FUZZ_NO_EVENT. */
 enum vpmu_event fuzz_event_of(const struct fuzz_shape *shape, uint64_t code);
+
+/*
+ * x86: what the simulated host counts for a raw code; FUZZ_NO_EVENT if the code is not listed. One
+ * with a threshold or with no name counts an arbitrary event, which depends on all of its bits.
+ */
+enum vpmu_event fuzz_raw_event(const struct fuzz_shape *shape, uint64_t code);
 
 #endif

@@ -7,17 +7,16 @@
 
 #include <stdlib.h>
 
-#include "tools/pmuvm/fuzz/reference/reference.h"
-
-#define MAX_REFERENCE_COUNT 256 /* past this, the reference sits out until a reset */
-#define SINGLE_EVENTS	    8
-#define MAX_HELD_BRANCHES   64
-#define BUDGETED_BATCHES    4
+#define QUERIES_ONE_IN	  4 /* cases */
+#define SINGLE_EVENTS	  8
+#define MAX_HELD_BRANCHES 64
+#define BUDGETED_BATCHES  4
 
 /* A set of the twin's changes has a bit for each one's oracle. */
 #define CHANGE(oracle) (1U << (oracle))
-#define ALL_CHANGES \
-	(CHANGE(ORACLE_SINGLE_EVENTS) | CHANGE(ORACLE_MIGRATION) | CHANGE(ORACLE_FAULTING_WRITE))
+#define ALL_CHANGES                                                                                \
+	(CHANGE(ORACLE_SINGLE_EVENTS) | CHANGE(ORACLE_MIGRATION) | CHANGE(ORACLE_FAULTING_WRITE) | \
+	 CHANGE(ORACLE_BYSTANDERS))
 
 struct trial {
 	struct fuzz_shape shape;
@@ -26,7 +25,9 @@ struct trial {
 	struct vpmu_branch held[MAX_HELD_BRANCHES]; /* a run that the twin has yet to get */
 	size_t held_count;
 	struct reference reference;
-	bool reference_is_out;
+	uint64_t salt;
+	bool asks_queries;
+	struct fuzz_notices notices;
 	bool status_was_cleared; /* since the last irq operation; on RISC-V, the last of 0 */
 	struct fuzz_tally *tally;
 };
@@ -39,8 +40,27 @@ const char *fuzz_oracle_complaint(enum fuzz_oracle oracle)
 		[ORACLE_SINGLE_EVENTS] = "many events at once differ from single ones",
 		[ORACLE_MIGRATION] = "a migration changes something",
 		[ORACLE_FAULTING_WRITE] = "a faulting write changes something",
+		[ORACLE_BYSTANDERS] =
+			"a meter, or a call that should be ignored, changes something",
 		[ORACLE_RESERVED_BITS] = "a reserved bit is set",
 		[ORACLE_INTERRUPT_STATUS] = "an interrupt has no status bit",
+		[ORACLE_BRANCH_QUERIES] = "a question about branch records gets a wrong answer",
+		[ORACLE_BUDGET] = "a budget does not end at the next overflow",
+		[ORACLE_SELECTED] = "the selected events are not those of the running counters",
+		[ORACLE_NOTICES] = "a notice is missing, or has no cause",
+		[ORACLE_STATISTICS] = "a total or another statistic is wrong",
+		[ORACLE_REGISTER_LIST] = "the list of registers differs from what the guest reads",
+		[ORACLE_SAVED_STATE] = "saved state is not as its format says",
+		[ORACLE_RESTORE] = "a restore takes bad state, or refuses or changes good state",
+		[ORACLE_SPECIFICATION] = "a specification does not make the PMU that it describes",
+		[ORACLE_REGISTER_MAP] = "a register has the wrong name, number or range",
+		[ORACLE_IDENTIFICATION] = "CPUID or an ID register has a wrong bit",
+		[ORACLE_PRECISE] = "a precise sample is stored wrongly",
+		[ORACLE_TRACE] = "a recorded trace does not replay",
+		[ORACLE_HOST_COUNTS] =
+			"on the perf or clock source, the model and the reference disagree",
+		[ORACLE_HOST_SIGNAL] = "the host was not asked to signal an overflow",
+		[ORACLE_METER] = "a meter counts, samples or records wrongly",
 		[ORACLE_HOST_DESCRIPTORS] = "host descriptors are not bounded",
 		[ORACLE_HOST_REQUESTS] = "a source makes a bad request of the host",
 		[ORACLE_CRASH] = "the model crashes",
@@ -50,24 +70,20 @@ const char *fuzz_oracle_complaint(enum fuzz_oracle oracle)
 	return complaints[oracle];
 }
 
-/* To a guest, a register that is not the PMU's is one more that faults. */
-static bool agree(struct fuzz_answer a, struct fuzz_answer b)
-{
-	return a.value == b.value && a.sbi_error == b.sbi_error &&
-	       (a.access == VPMU_ACCESS_OK) == (b.access == VPMU_ACCESS_OK) &&
-	       (a.access == VPMU_ACCESS_TRAP) == (b.access == VPMU_ACCESS_TRAP);
-}
-
 /* Single events, then batches as an engine makes them, then two halves of what is left. */
 static void count_in_pieces(struct vpmu_source *source, enum vpmu_event event, uint64_t n)
 {
-	uint64_t batch[VPMU_EVENT_COUNT] = { 0 };
+	const size_t kinds = n % 2 ? event + 1 : VPMU_EVENT_COUNT + 1;
+	uint64_t batch[VPMU_EVENT_COUNT + 1] = { 0 };
 
+	/* These must not be read. */
+	for (size_t i = vpmu_min(kinds, VPMU_EVENT_COUNT); i < VPMU_ARRAY_SIZE(batch); i++)
+		batch[i] = 1;
 	for (int i = 0; n && i < SINGLE_EVENTS; i++, n--)
 		vpmu_source_count(source, event, 1);
 	for (int i = 0; n && i < BUDGETED_BATCHES; i++, n -= batch[event]) {
 		batch[event] = vpmu_min(n, vpmu_source_budget(source, event));
-		vpmu_source_count_batch(source, batch, VPMU_EVENT_COUNT);
+		vpmu_source_count_batch(source, batch, kinds);
 	}
 	vpmu_source_count(source, event, n / 2);
 	vpmu_source_count(source, event, n - n / 2);
@@ -100,6 +116,25 @@ static bool was_refused(const struct fuzz_op *op)
 	return op->answer.sbi_error;
 }
 
+/* Each has an argument out of range, or is meant for another model or source. */
+static void make_ignored_calls(const struct trial *trial)
+{
+	static const uint64_t arguments[VPMU_SBI_ARGUMENTS];
+	struct vpmu_source *source = trial->twin.source;
+	struct vpmu *pmu = trial->twin.pmu;
+
+	vpmu_source_count(source, VPMU_EVENT_COUNT, 1);
+	vpmu_source_branch(
+		source, &(struct vpmu_branch){ 1, 2, 3, VPMU_BRANCH_OTHER + 1, .interrupt = true });
+	vpmu_source_emulated(source, VPMU_EVENT_CYCLES, 1);
+	vpmu_source_poll(source);
+	vpmu_set_svm(pmu, trial->shape.model == FUZZ_AMD ? VPMU_SVM_GUEST + 1 : VPMU_SVM_GUEST);
+	if (trial->shape.model != FUZZ_RISCV) {
+		vpmu_sbi(pmu, VPMU_SBI_COUNTER_STOP, arguments);
+		vpmu_sbi_event(pmu, 4);
+	}
+}
+
 /* The operation has the subject's answer. */
 static struct fuzz_answer play_twin(struct trial *trial, const struct fuzz_op *op)
 {
@@ -116,22 +151,15 @@ static struct fuzz_answer play_twin(struct trial *trial, const struct fuzz_op *o
 		count_in_pieces(trial->twin.source, op->target, op->value);
 		return op->answer;
 	}
-	if (op->kind == VPMU_TRACE_MIGRATE && trial->changes & CHANGE(ORACLE_MIGRATION))
+	if (op->kind == VPMU_TRACE_MIGRATE && trial->changes & CHANGE(ORACLE_MIGRATION)) {
+		vpmu_branches_end_refill(trial->twin.pmu);
 		return (struct fuzz_answer){ .access = VPMU_ACCESS_OK };
+	}
+	if (op->kind == VPMU_TRACE_IRQ && trial->changes & CHANGE(ORACLE_BYSTANDERS))
+		make_ignored_calls(trial);
 	if (was_refused(op) && trial->changes & CHANGE(ORACLE_FAULTING_WRITE))
 		return op->answer;
 	return fuzz_play(&trial->twin, op);
-}
-
-static struct fuzz_answer play_reference(struct trial *trial, const struct fuzz_op *op)
-{
-	if (op->kind == VPMU_TRACE_COUNT && op->value > MAX_REFERENCE_COUNT)
-		trial->reference_is_out = true;
-	if (op->kind == VPMU_TRACE_RESET && trial->reference_is_out) {
-		trial->reference.mode = trial->subject.mode;
-		trial->reference_is_out = false;
-	}
-	return trial->reference_is_out ? op->answer : reference_play(&trial->reference, op);
 }
 
 /* Notes an access, and returns the bits of its answer that are not reserved. */
@@ -168,6 +196,7 @@ static bool interrupt_is_explained(struct trial *trial)
 		family++;
 	vpmu_source_set_mode(trial->subject.source, VPMU_MODE_KERNEL);
 	vpmu_read(trial->subject.pmu, family->first, &status);
+	trial->reference.statistics.accesses++;
 	vpmu_source_set_mode(trial->subject.source, trial->subject.mode);
 	return status & trial->shape.all_counters;
 }
@@ -179,6 +208,13 @@ static enum fuzz_oracle object(struct fuzz_op *op, struct fuzz_answer right,
 	return oracle;
 }
 
+static enum fuzz_oracle judge_queries(struct trial *trial, const struct fuzz_op *op)
+{
+	struct dice dice = fuzz_dice_for(trial->salt, op);
+
+	return fuzz_judge_queries(&trial->subject, &trial->reference, &trial->notices, &dice);
+}
+
 /* The invariants come first, since they say more about the cause than the reference can. */
 static enum fuzz_oracle judge(struct trial *trial, struct fuzz_op *op)
 {
@@ -188,7 +224,7 @@ static enum fuzz_oracle judge(struct trial *trial, struct fuzz_op *op)
 	if (op->kind == VPMU_TRACE_READ || op->kind == VPMU_TRACE_WRITE) {
 		other = op->answer;
 		other.value &= note_access(trial, op);
-		if (!agree(op->answer, other))
+		if (!fuzz_answers_agree(op->answer, other))
 			return object(op, other, ORACLE_RESERVED_BITS);
 	} else if (op->kind == VPMU_TRACE_IRQ) {
 		trial->tally->interrupts += op->answer.value;
@@ -202,18 +238,34 @@ static enum fuzz_oracle judge(struct trial *trial, struct fuzz_op *op)
 			(op->value == VPMU_SBI_COUNTER_STOP && op->arguments[2]);
 	}
 	other = play_twin(trial, op);
-	if (!agree(op->answer, other))
+	if (!fuzz_answers_agree(op->answer, other))
 		return object(op, other, __builtin_ctz(trial->changes));
-	other = play_reference(trial, op);
-	if (!agree(op->answer, other))
+	other = reference_play(&trial->reference, op);
+	if (!fuzz_answers_agree(op->answer, other))
 		return object(op, other, ORACLE_REFERENCE);
-	return ORACLE_NONE;
+	return trial->asks_queries ? judge_queries(trial, op) : ORACLE_NONE;
+}
+
+static struct vpmu_meter *open_bystander(struct vpmu_source *source)
+{
+	static const struct vpmu_meter_event cycles = { VPMU_EVENT_CYCLES, .period = 7 };
+	struct vpmu_meter *meter = vpmu_meter_open(source, &cycles, 1, NULL);
+
+	if (!meter)
+		abort(); /* the exact source refuses no such meter */
+	vpmu_meter_record_branches(meter, 0);
+	return meter;
 }
 
 static bool run_trial(struct fuzz_case *test, unsigned int changes, struct fuzz_finding *finding,
 		      struct fuzz_tally *tally)
 {
-	struct trial trial = { .changes = changes, .tally = tally };
+	struct dice dice = { .state = ~test->salt };
+	struct trial trial = { .changes = changes,
+			       .salt = test->salt,
+			       .asks_queries = dice_one_in(&dice, QUERIES_ONE_IN),
+			       .tally = tally };
+	struct vpmu_meter *meter = NULL;
 
 	*finding = (struct fuzz_finding){ ORACLE_NONE, 0 };
 	if (!fuzz_player_open(&trial.subject, test->spec, NULL) ||
@@ -221,20 +273,45 @@ static bool run_trial(struct fuzz_case *test, unsigned int changes, struct fuzz_
 		abort(); /* the specification has made a PMU before */
 	fuzz_read_shape(&trial.shape, test->spec);
 	reference_start(&trial.reference, &trial.shape);
+	if (changes & CHANGE(ORACLE_BYSTANDERS) && dice_one_in(&dice, 4))
+		meter = open_bystander(trial.twin.source);
 	for (size_t i = 0; i < test->length && !finding->oracle; i++) {
 		finding->index = i;
 		finding->oracle = judge(&trial, &test->ops[i]);
 		tally->operations++;
 	}
+	vpmu_meter_close(meter);
 	fuzz_player_close(&trial.twin);
 	fuzz_player_close(&trial.subject);
+	return finding->oracle;
+}
+
+static bool run_other_passes(const struct fuzz_case *test, struct fuzz_finding *finding)
+{
+	static const struct {
+		fuzz_pass *run;
+		unsigned int one_in; /* cases */
+	} passes[] = {
+		{ fuzz_judge_description, 64 }, { fuzz_judge_trace, 128 },
+		{ fuzz_judge_perf, 6 },		{ fuzz_judge_clock, 16 },
+		{ fuzz_judge_late_notice, 32 }, { fuzz_judge_meter, 8 },
+	};
+	struct dice dice = { .state = test->salt };
+
+	for (size_t i = 0; i < VPMU_ARRAY_SIZE(passes) && !finding->oracle; i++) {
+		struct dice own = { .state = dice_bits(&dice) };
+
+		finding->index = 0;
+		if (dice_one_in(&own, passes[i].one_in))
+			finding->oracle = passes[i].run(test, &own, &finding->index);
+	}
 	return finding->oracle;
 }
 
 bool fuzz_check(struct fuzz_case *test, struct fuzz_finding *finding, struct fuzz_tally *tally)
 {
 	if (!run_trial(test, ALL_CHANGES, finding, tally))
-		return false;
+		return run_other_passes(test, finding);
 	if (!(CHANGE(finding->oracle) & ALL_CHANGES))
 		return true;
 	/* Which of the twin's changes made the difference? */

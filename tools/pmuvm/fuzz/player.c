@@ -28,7 +28,8 @@ static bool migrate(struct fuzz_player *player)
 {
 	uint8_t state[MAX_STATE_SIZE];
 	size_t size = vpmu_save(player->pmu, state, sizeof(state));
-	struct vpmu *next = vpmu_create(vpmu_spec(player->pmu), player->source, NULL);
+	struct vpmu *next =
+		vpmu_create(player->spec ?: vpmu_spec(player->pmu), player->source, NULL);
 	bool restored = next && size <= sizeof(state) && vpmu_restore(next, state, size, NULL);
 
 	vpmu_destroy(restored ? player->pmu : next);
@@ -86,6 +87,12 @@ struct fuzz_answer fuzz_play(struct fuzz_player *player, const struct fuzz_op *o
 		break;
 	case VPMU_TRACE_COUNT:
 		vpmu_source_count(player->source, op->target, op->value);
+		break;
+	case VPMU_TRACE_REFILL:
+		if (op->target)
+			vpmu_branches_end_refill(player->pmu);
+		else
+			vpmu_branches_begin_refill(player->pmu);
 		break;
 	case VPMU_TRACE_IRQ:
 		answer.value = vpmu_interrupt(player->pmu);

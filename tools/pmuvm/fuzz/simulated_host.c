@@ -1,196 +1,212 @@
 /* SPDX-License-Identifier: MIT */
-/* A simulated host, which objects to whatever a guest should not be able to make a source ask. */
+#include "tools/pmuvm/fuzz/simulated_host.h"
+
 #include <errno.h>
-#include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 
-#include "tools/pmuvm/fuzz/oracles.h"
-#include "vpmu/source/host.h"
-#include "vpmu/source/source.h"
+#define RING_BYTES  4096
+#define NS_PER_CALL 10000000 /* so that no guest reaches the limit on new events a second */
 
-#define MAX_DESCRIPTORS	  32 /* docs/sources.md promises it */
-#define HARDWARE_COUNTERS 8
-#define THRESHOLD_BITS	  UINT64_C(0xff840000) /* CMASK, INV and EDGE */
-#define NS_PER_EVENT	  1000
-
-struct host_event {
-	bool open, enabled, lost;
-	uint64_t count;
+struct sample_record {
+	struct perf_event_header header;
+	uint64_t address;
 };
 
-struct world {
-	struct fuzz_shape shape;
-	struct host_event events[MAX_DESCRIPTORS];
-	struct host_event no_event;
-	uint64_t now_ns;
-	enum fuzz_oracle objection;
-};
-
-struct simulated_host {
-	struct vpmu_host ops;
-	struct world *world;
-};
-
-static struct world *world_of(const struct vpmu_host *host)
+static struct simulated_host *host_of(const struct vpmu_host *ops)
 {
-	return ((const struct simulated_host *)host)->world;
+	return ((const struct simulated_host *)ops)->self;
 }
 
-static struct host_event *event_of(const struct vpmu_host *host, int fd)
+static struct simulated_event *event_of(const struct vpmu_host *ops, int fd)
 {
-	struct world *world = world_of(host);
+	struct simulated_host *host = host_of(ops);
 
-	if (fd >= 0 && fd < MAX_DESCRIPTORS && world->events[fd].open)
-		return &world->events[fd];
-	world->objection = ORACLE_HOST_REQUESTS;
-	return &world->no_event;
+	host->was_called = true;
+	if (fd >= 0 && fd < SIMULATED_HOST_DESCRIPTORS && host->events[fd].open)
+		return &host->events[fd];
+	host->objection = ORACLE_HOST_REQUESTS;
+	return &host->no_event;
 }
 
-static bool is_allowed(const struct fuzz_shape *shape, const struct perf_event_attr *attr)
+static enum vpmu_event event_for(const struct simulated_host *host,
+				 const struct perf_event_attr *attr)
 {
-	for (size_t i = 0; fuzz_is_x86(shape) && i < shape->code_count; i++)
-		if (shape->codes[i].code == (attr->config & ~THRESHOLD_BITS))
-			return true;
-	return false;
+	static const enum vpmu_event generic[] = {
+		VPMU_EVENT_CYCLES,	 VPMU_EVENT_INSTRUCTIONS, VPMU_EVENT_CACHE_REFERENCES,
+		VPMU_EVENT_CACHE_MISSES, VPMU_EVENT_BRANCHES,	  VPMU_EVENT_BRANCH_MISSES,
+		FUZZ_NO_EVENT,		 FUZZ_NO_EVENT,		  FUZZ_NO_EVENT,
+		VPMU_EVENT_REF_CYCLES,
+	};
+
+	if (attr->type == PERF_TYPE_RAW)
+		return fuzz_raw_event(host->shape, attr->config);
+	return attr->config < VPMU_ARRAY_SIZE(generic) ? generic[attr->config] : FUZZ_NO_EVENT;
 }
 
-static int open_event(const struct vpmu_host *host, const struct perf_event_attr *attr,
-		      pid_t thread, int signal)
+static int open_event(const struct vpmu_host *ops, const struct perf_event_attr *attr, pid_t thread,
+		      int signal)
 {
-	struct world *world = world_of(host);
+	struct simulated_host *host = host_of(ops);
+	const struct simulated_event event = {
+		.open = true,
+		.enabled = !attr->disabled,
+		.is_clock = attr->type == PERF_TYPE_SOFTWARE,
+		.event = event_for(host, attr),
+		.exclude = attr->exclude_user * VPMU_EXCLUDE_USER |
+			   attr->exclude_kernel * VPMU_EXCLUDE_KERNEL |
+			   attr->exclude_guest * VPMU_EXCLUDE_GUEST |
+			   attr->exclude_host * VPMU_EXCLUDE_HOST,
+		.period = attr->sample_period,
+		.to_signal = attr->sample_period,
+	};
 
-	if (attr->type == PERF_TYPE_RAW && !is_allowed(&world->shape, attr))
-		world->objection = ORACLE_HOST_REQUESTS;
-	for (int fd = 0; fd < MAX_DESCRIPTORS; fd++) {
-		if (!world->events[fd].open) {
-			world->events[fd] =
-				(struct host_event){ .open = true, .enabled = !attr->disabled };
+	if (event.event == FUZZ_NO_EVENT || !event.period) {
+		host->objection = ORACLE_HOST_REQUESTS;
+		return -EINVAL;
+	}
+	for (int fd = 0; fd < SIMULATED_HOST_DESCRIPTORS; fd++) {
+		if (!host->events[fd].open) {
+			host->events[fd] = event;
 			return fd;
 		}
 	}
-	world->objection = ORACLE_HOST_DESCRIPTORS;
+	host->objection = ORACLE_HOST_DESCRIPTORS;
 	return -EMFILE;
 }
 
-static void close_event(const struct vpmu_host *host, int fd)
+static void close_event(const struct vpmu_host *ops, int fd)
 {
-	*event_of(host, fd) = (struct host_event){ 0 };
+	*event_of(ops, fd) = (struct simulated_event){ 0 };
 }
 
-static bool read_event(const struct vpmu_host *host, int fd, struct vpmu_reading *reading)
+static bool read_event(const struct vpmu_host *ops, int fd, struct vpmu_reading *reading)
 {
-	const struct host_event *event = event_of(host, fd);
+	const struct simulated_event *event = event_of(ops, fd);
 
 	if (!event->lost)
 		*reading = (struct vpmu_reading){ .count = event->count };
 	return !event->lost;
 }
 
-static void enable_event(const struct vpmu_host *host, int fd, bool on)
+static void enable_event(const struct vpmu_host *ops, int fd, bool on)
 {
-	struct host_event *event = event_of(host, fd);
+	struct simulated_event *event = event_of(ops, fd);
 	unsigned int in_use = 0;
 
 	event->enabled = false;
-	for (int i = 0; i < MAX_DESCRIPTORS; i++)
-		in_use += world_of(host)->events[i].enabled;
-	event->lost = on && in_use == HARDWARE_COUNTERS;
+	for (int i = 0; i < SIMULATED_HOST_DESCRIPTORS; i++)
+		in_use += host_of(ops)->events[i].enabled;
+	event->lost = on && in_use == host_of(ops)->counters;
 	event->enabled = on && !event->lost;
 }
 
-static void set_period(const struct vpmu_host *host, int fd, uint64_t period)
+static void set_period(const struct vpmu_host *ops, int fd, uint64_t period)
 {
-	if (!event_of(host, fd)->open || !period || period >> 63)
-		world_of(host)->objection = ORACLE_HOST_REQUESTS;
+	struct simulated_event *event = event_of(ops, fd);
+
+	if (!period || period >> 63)
+		host_of(ops)->objection = ORACLE_HOST_REQUESTS;
+	else
+		event->period = event->to_signal = period;
 }
 
-static struct perf_event_mmap_page *refuse_mapping(const struct vpmu_host *host, int fd,
-						   size_t ring_pages)
+static struct perf_event_mmap_page *map_ring(const struct vpmu_host *ops, int fd, size_t ring_pages)
 {
-	return NULL;
+	struct simulated_event *event = event_of(ops, fd);
+
+	if (!ring_pages || !host_of(ops)->maps_rings)
+		return NULL;
+	event->page = calloc(1, sizeof(*event->page) + RING_BYTES);
+	if (!event->page)
+		abort();
+	event->page->data_offset = sizeof(*event->page);
+	event->page->data_size = RING_BYTES;
+	return event->page;
 }
 
-static uint64_t nanoseconds(const struct vpmu_host *host, clockid_t clock)
+static void unmap_ring(const struct vpmu_host *ops, struct perf_event_mmap_page *page,
+		       size_t ring_pages)
 {
-	return world_of(host)->now_ns;
+	free(page);
 }
 
-static enum vpmu_vendor vendor(const struct vpmu_host *host)
+static uint64_t nanoseconds(const struct vpmu_host *ops, clockid_t clock)
 {
-	return world_of(host)->shape.model == FUZZ_AMD ? VPMU_VENDOR_AMD : VPMU_VENDOR_INTEL;
+	return host_of(ops)->wall_ns += NS_PER_CALL;
 }
 
-static void pass_time(struct world *world, uint64_t events)
+static enum vpmu_vendor vendor(const struct vpmu_host *ops)
 {
-	world->now_ns += events * NS_PER_EVENT;
-	for (int i = 0; i < MAX_DESCRIPTORS; i++)
-		if (world->events[i].enabled)
-			world->events[i].count += events;
+	return host_of(ops)->shape->model == FUZZ_AMD ? VPMU_VENDOR_AMD : VPMU_VENDOR_INTEL;
 }
 
-/* As a VMM does whose guest runs natively: it polls for counts, and refills the branch ring. */
-static void play(struct world *world, struct fuzz_player *player, const struct fuzz_op *op)
+void simulated_host_start(struct simulated_host *host, const struct fuzz_shape *shape,
+			  unsigned int counters)
 {
-	if (op->kind == VPMU_TRACE_COUNT) {
-		pass_time(world, (uint32_t)op->value);
-		if (op->value % 2)
-			vpmu_source_poll(player->source);
-	} else if (op->kind == VPMU_TRACE_BRANCH && vpmu_branches_wanted(player->pmu)) {
-		vpmu_branches_begin_refill(player->pmu);
-		for (int i = 0; i < VPMU_RING_SLOTS && !vpmu_branches_full(player->pmu) &&
-				vpmu_branches_records_mode(player->pmu, player->mode);
-		     i++)
-			fuzz_play(player, op);
-		vpmu_branches_end_refill(player->pmu);
-	} else {
-		fuzz_play(player, op);
-	}
-}
-
-static bool check_source(const struct fuzz_case *test, enum vpmu_source_kind kind,
-			 struct fuzz_finding *finding)
-{
-	const struct vpmu_source_config config = { .size = sizeof(config),
-						   .kind = kind,
-						   .signal = SIGUSR1,
-						   .branch_features = VPMU_BRANCHES_ALL };
-	struct world world = { 0 };
-	const struct simulated_host host = {
+	*host = (struct simulated_host){
 		{ .open = open_event,
 		  .close = close_event,
 		  .read = read_event,
 		  .enable = enable_event,
 		  .set_period = set_period,
-		  .map = refuse_mapping,
+		  .map = map_ring,
+		  .unmap = unmap_ring,
 		  .nanoseconds = nanoseconds,
 		  .vendor = vendor },
-		&world,
+		.self = host,
+		.shape = shape,
+		.counters = counters,
 	};
-	struct fuzz_player player = { 0 };
-	char spec[VPMU_MAX_SPEC];
-
-	/* These sources have events of their own, and only with no list are raw ones passed on. */
-	snprintf(spec, sizeof(spec), "%.*s", (int)(strstr(test->spec, ",events=") - test->spec),
-		 test->spec);
-	fuzz_read_shape(&world.shape, test->spec);
-	player.source = vpmu_source_open_on(&host.ops, &config, NULL);
-	player.pmu = player.source ? vpmu_create(spec, player.source, NULL) : NULL;
-	if (!player.pmu)
-		world.objection = ORACLE_HOST_REQUESTS;
-	for (size_t i = 0; i < test->length && !world.objection; i++) {
-		finding->index = i;
-		play(&world, &player, &test->ops[i]);
-	}
-	fuzz_player_close(&player);
-	for (int fd = 0; fd < MAX_DESCRIPTORS; fd++)
-		if (world.events[fd].open)
-			world.objection = ORACLE_HOST_DESCRIPTORS;
-	finding->oracle = world.objection;
-	return finding->oracle;
 }
 
-bool fuzz_check_host(const struct fuzz_case *test, struct fuzz_finding *finding)
+/* As many as the ring has room for. */
+static void write_samples(struct perf_event_mmap_page *page, const struct vpmu_meter_sample *sample,
+			  uint64_t count)
 {
-	return check_source(test, VPMU_SOURCE_PERF, finding) ||
-	       check_source(test, VPMU_SOURCE_CLOCK, finding);
+	static const uint16_t cpu_modes[2][2] = {
+		{ [VPMU_MODE_KERNEL] = PERF_RECORD_MISC_KERNEL,
+		  [VPMU_MODE_USER] = PERF_RECORD_MISC_USER },
+		{ [VPMU_MODE_KERNEL] = PERF_RECORD_MISC_GUEST_KERNEL,
+		  [VPMU_MODE_USER] = PERF_RECORD_MISC_GUEST_USER },
+	};
+	const struct sample_record record = {
+		{ PERF_RECORD_SAMPLE, cpu_modes[sample->origin.in_guest][sample->origin.mode],
+		  sizeof(record) },
+		sample->address,
+	};
+
+	for (; count && page->data_head - page->data_tail < RING_BYTES; count--) {
+		memcpy((uint8_t *)(page + 1) + page->data_head % RING_BYTES, &record,
+		       sizeof(record));
+		page->data_head += sizeof(record);
+	}
+}
+
+void simulated_host_run(struct simulated_host *host, struct vpmu_origin origin,
+			enum vpmu_event event, uint64_t n)
+{
+	for (struct simulated_event *e = host->events;
+	     e < host->events + SIMULATED_HOST_DESCRIPTORS; e++) {
+		if (!e->enabled || (!e->is_clock && e->event != event) ||
+		    fuzz_is_excluded(e->exclude, origin))
+			continue;
+		e->count += n;
+		if (n < e->to_signal) {
+			e->to_signal -= n;
+			continue;
+		}
+		host->signalled = true;
+		if (e->page)
+			write_samples(e->page, &host->sample, 1 + (n - e->to_signal) / e->period);
+		e->to_signal = e->period - (n - e->to_signal) % e->period;
+	}
+}
+
+enum fuzz_oracle simulated_host_finish(const struct simulated_host *host)
+{
+	for (int fd = 0; fd < SIMULATED_HOST_DESCRIPTORS; fd++)
+		if (host->events[fd].open)
+			return ORACLE_HOST_DESCRIPTORS;
+	return host->objection;
 }

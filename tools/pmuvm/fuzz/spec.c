@@ -1,9 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 #include "tools/pmuvm/fuzz/spec.h"
 
+#include <errno.h>
 #include <string.h>
 
 #include "tools/pmuvm/fuzz/manual.h"
+#include "vpmu/fail.h"
 
 #define MAX_ATTEMPTS 4
 
@@ -70,6 +72,10 @@ bool fuzz_choose_spec(char spec[VPMU_MAX_SPEC], const struct fuzz_recipe *recipe
 
 	if (!write_out(spec, recipe->spec, error))
 		return false;
+	if (strstr(spec, ",cpu="))
+		return vpmu_fail(
+			error, EINVAL,
+			"the fuzzer's reference knows only the generic CPU; leave out cpu=");
 	/* The recipe's keys come last, and so win. Some mixtures make no PMU. */
 	for (int attempt = 0; recipe->vary_shape && attempt < MAX_ATTEMPTS; attempt++) {
 		char wanted[3 * VPMU_MAX_SPEC];

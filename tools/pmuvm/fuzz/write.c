@@ -97,6 +97,9 @@ static void write_op(const struct fuzz_shape *shape, const struct fuzz_op *op, F
 	case VPMU_TRACE_IRQ:
 		fprintf(out, "irq = %" PRIu64, op->answer.value);
 		break;
+	case VPMU_TRACE_REFILL:
+		fputs(op->target ? "refill end" : "refill begin", out);
+		break;
 	case VPMU_TRACE_RESET:
 		fputs("reset", out);
 		break;

@@ -3,12 +3,7 @@
 #include <string.h>
 
 #include "tools/pmuvm/libvirt/parser.h"
-
-#define SOFT_CPU_FEATURES                                                                          \
-	"apic clflush cmov cx16 cx8 de fpu fxsr hypervisor lahf_lm lm mmx msr nx pae pat pge pni " \
-	"popcnt pse sep sse sse2 sse4.1 sse4.2 ssse3 syscall tsc"
-#define KVM_ONLY_CPU_FEATURES "mca mce mtrr pse36"
-#define ABSENT_CPU_FEATURES   "svm vmx"
+#include "tools/pmuvm/libvirt/refusals.h"
 
 static const struct target targets[] = {
 	{ "x86_64", "x86_64", "pc pc-i440fx-* q35 pc-q35-*",
@@ -42,17 +37,7 @@ bool target_is_x86(const struct target *target)
 	return g_str_equal(target->name, "x86_64");
 }
 
-const char *promised_cpu_features(bool on_kvm)
-{
-	return on_kvm ? SOFT_CPU_FEATURES " " KVM_ONLY_CPU_FEATURES : SOFT_CPU_FEATURES;
-}
-
-const char *absent_cpu_features(bool on_kvm)
-{
-	return on_kvm ? ABSENT_CPU_FEATURES : ABSENT_CPU_FEATURES " " KVM_ONLY_CPU_FEATURES;
-}
-
-static char *keep(const struct parser *parser, const char *text)
+char *keep(const struct parser *parser, const char *text)
 {
 	return g_string_chunk_insert_const(parser->request->strings, text);
 }
@@ -101,43 +86,51 @@ static bool take_machine(struct parser *parser, GHashTable *settings, GError **e
 	if (g_strcmp0(settings_take(settings, "acpi"), "off") == 0 &&
 	    target_is_x86(request->target))
 		leave_out(parser, "turning ACPI off");
+	if (!take_flash(parser, settings, error))
+		return false;
 	return !g_hash_table_contains(settings, "accel") ||
 	       take_accelerator(parser, settings, error);
-}
-
-/* Whether the CPU already is as a feature's setting wants it. */
-static gboolean feature_holds(gpointer key, gpointer value, gpointer opaque)
-{
-	const struct request *request = opaque;
-	const bool on_kvm = g_strcmp0(request->options.engine, "kvm") == 0;
-	g_autofree char *name = g_strdelimit(g_strdup(key), "-", '_');
-
-	if (g_str_equal(value, "on"))
-		return matches_any(promised_cpu_features(on_kvm), name);
-	return matches_any(absent_cpu_features(on_kvm), name);
-}
-
-static bool take_cpu(struct parser *parser, GHashTable *settings, GError **error)
-{
-	const struct target *target = parser->request->target;
-	const char *model = settings_take(settings, "model") ?: "";
-	g_autofree char *models = g_strjoinv(", ", (char **)target->cpus);
-
-	if (!g_strv_contains(target->cpus, model))
-		return fail_usage(error, "the CPU model '%s' is not supported; use one of: %s",
-				  model, models);
-	if (!matches_any("host max", model))
-		leave_out(parser, "the CPU model (the guest gets the engine's CPU)");
-	parser->pmu_off = g_strcmp0(settings_take(settings, "pmu"), "off") == 0;
-	if (target_is_x86(target))
-		g_hash_table_foreach_remove(settings, feature_holds, parser->request);
-	return true;
 }
 
 static bool take_memory(struct parser *parser, GHashTable *settings, GError **error)
 {
 	parser->request->options.memory = settings_take(settings, "size");
+	return !g_hash_table_contains(settings, "maxmem") || check_not_lacking("pc-dimm", error);
+}
+
+/* virtiofsd is given copies of the guest's requests, so nothing needs RAM to be shared. */
+static bool take_object(struct parser *parser, GHashTable *settings, GError **error)
+{
+	const char *type = settings_take(settings, "qom-type") ?: "";
+
+	if (!g_str_has_prefix(type, "memory-backend-"))
+		return matches_any("secret rng-random rng-builtin", type) ||
+		       (check_not_lacking(type, error) &&
+			fail_usage(
+				error,
+				"the object '%s' is not supported; remove what asks for it from the domain",
+				type));
+	if (settings_take_flag(settings, "hugetlb") || settings_take_flag(settings, "prealloc"))
+		return fail_usage(
+			error,
+			"RAM and huge pages cannot be reserved; remove <hugepages> and <allocation> from <memoryBacking>");
+	if (settings_take(settings, "host-nodes"))
+		leave_out(parser, "a NUMA policy for RAM, beyond libvirt's for the process");
+	if (!g_str_equal(type, "memory-backend-ram"))
+		leave_out(parser, "a file behind RAM (virtiofs needs none)");
 	return true;
+}
+
+static bool take_numa(struct parser *parser, GHashTable *settings, GError **error)
+{
+	return g_strcmp0(settings_take(settings, "nodeid"), "0") == 0 ||
+	       fail_usage(error, "a guest has one NUMA node; remove <numa> from <cpu>");
+}
+
+static bool take_audio(struct parser *parser, GHashTable *settings, GError **error)
+{
+	return g_strcmp0(settings_take(settings, "driver"), "none") == 0 ||
+	       fail_usage(error, "a domain can have no sound; remove <audio> and <sound>");
 }
 
 /* Without a <topology>, libvirt asks for a socket for each vCPU. */
@@ -199,8 +192,8 @@ static bool take_incoming(struct parser *parser, GHashTable *settings, GError **
 
 static const struct rule rules[] = {
 	{ "-machine -M", take_machine,
-	  "usb=off vmport=off smm=off hpet=off mem-merge=off graphics=off gic-version=2", NULL,
-	  "type" },
+	  "usb=off vmport=off hpet=off mem-merge=off graphics=off gic-version=2 memory-backend=*",
+	  NULL, "type" },
 	{ "-accel", take_accelerator, "", NULL, "accel" },
 	{ "-cpu", take_cpu, "migratable=*", NULL, "model" },
 	{ "-m", take_memory, "", NULL, "size" },
@@ -211,25 +204,26 @@ static const struct rule rules[] = {
 	{ "-mon", take_monitor, "id=* mode=control", NULL, "chardev" },
 	{ "-qmp", take_qmp, "server=on wait=off nowait=on", NULL, "address" },
 	{ "-serial", take_serial, "", NULL, "chardev" },
-	{ "-blockdev", take_blockdev, "auto-read-only=* cache.no-flush=* backing=null", NULL,
-	  "driver" },
+	{ "-blockdev", take_blockdev,
+	  "auto-read-only=* cache.no-flush=* cache-size=* discard-no-unref=*", NULL, "driver" },
 	{ "-netdev", take_netdev, "id=*", NULL, "type" },
 	{ "-device", take_device, "*", NULL, "driver" },
-	{ "-object", NULL,
-	  "qom-type=secret qom-type=rng-random qom-type=rng-builtin id=* format=* file=* "
-	  "filename=/dev/urandom filename=/dev/random",
+	{ "-object", take_object,
+	  "id=* format=* file=* filename=/dev/urandom filename=/dev/random size=* share=* "
+	  "mem-path=* discard-data=* policy=* x-use-canonical-path-for-ramblock-id=*",
 	  NULL, "qom-type" },
+	{ "-numa", take_numa, "type=node cpus=* mem=* memdev=*", NULL, "type" },
 	{ "-global", NULL,
 	  "kvm-pit.lost_tick_policy=* *.disable_s3=1 *.disable_s4=1 ICH9-LPC.noreboot=*", NULL,
 	  NULL },
-	{ "-rtc", NULL, "base=utc driftfix=* clock=*", "the RTC, PIT and HPET, with their settings",
-	  NULL },
-	{ "-uuid", NULL, "*", "SMBIOS, and so the UUID", NULL },
+	{ "-rtc", NULL, "base=utc driftfix=* clock=*",
+	  "the HPET, and the settings of the RTC and PIT", NULL },
+	{ "-smbios", take_smbios, "uuid=*", NULL, NULL },
 	{ "-watchdog-action", NULL, "*", "the chipset's watchdog", NULL },
-	{ "-audiodev", NULL, "driver=none id=*", NULL, "driver" },
+	{ "-audiodev", take_audio, "id=*", NULL, "driver" },
 	{ "-display", NULL, "type=none", NULL, "type" },
 	{ "-overcommit", NULL, "mem-lock=off", NULL, NULL },
-	/* The kernel is booted directly, and pmuvm has a sandbox of its own. */
+	/* Disks have their places in the boot order, and pmuvm has a sandbox of its own. */
 	{ "-name -msg -boot -sandbox", NULL, "*", NULL, NULL },
 };
 
@@ -260,6 +254,10 @@ static const char **text_option(struct request *request, const char *option)
 		return (const char **)&request->options.kernel;
 	if (g_str_equal(option, "-initrd"))
 		return (const char **)&request->options.initrd;
+	if (g_str_equal(option, "-bios"))
+		return (const char **)&request->options.firmware.name;
+	if (g_str_equal(option, "-uuid"))
+		return (const char **)&request->options.firmware.uuid;
 	if (g_str_equal(option, "-append"))
 		return (const char **)&request->options.append;
 	return g_str_equal(option, "-pidfile") ? &request->pid_file : NULL;
@@ -274,6 +272,8 @@ static bool take_option(struct parser *parser, const char *option, const char *a
 		*text = keep(parser, argument);
 		return true;
 	}
+	if (argument && g_str_equal(option, "-smbios") && take_oem_strings(parser, argument))
+		return true;
 	if (argument && g_str_equal(option, "-fw_cfg"))
 		return take_own_option(parser, argument, error);
 	for (size_t i = 0; argument && i < G_N_ELEMENTS(rules); i++) {
@@ -285,15 +285,25 @@ static bool take_option(struct parser *parser, const char *option, const char *a
 
 		return settings && rule_apply(&rules[i], parser, option, settings, error);
 	}
-	return fail_usage(error,
+	return check_not_lacking(option, error) &&
+	       fail_usage(error,
 			  "'%s %.200s' is not supported; remove what asks for it from the domain",
 			  option, argument && *argument != '-' ? argument : "");
+}
+
+/* Graphics come before any other error, since they bring a tablet, sound and more with them. */
+static bool check_no_graphics(const char *const *arguments, GError **error)
+{
+	for (; *arguments; arguments++)
+		if (is_graphics_option(arguments[0], arguments[1]))
+			return check_not_lacking(arguments[0], error);
+	return true;
 }
 
 /* Goes on after the first error, to find the monitor. */
 static bool take_options(struct parser *parser, const char *const *arguments, GError **error)
 {
-	bool valid = true;
+	bool valid = check_no_graphics(arguments, error);
 
 	while (*arguments) {
 		const char *option = *arguments++;
@@ -323,24 +333,31 @@ static bool take_all(struct parser *parser, const char *const *arguments, GError
 			"this program is for libvirt to start, as a domain's <emulator>; by hand, use `pmuvm run`");
 	if (request->daemonizes && !request->probes)
 		return fail_usage(error, "-daemonize needs -machine none; leave it out");
-	return request->probes || request->options.kernel ||
-	       fail_usage(error, "there is no firmware to boot a disk; give the domain a <kernel>");
+	return request->probes || finish_firmware(parser, error);
 }
 
 bool request_parse(struct request *request, const struct target *target,
 		   const char *const *arguments, GError **error)
 {
 	g_autoptr(GHashTable) fd_sets = g_hash_table_new(g_str_hash, g_str_equal);
-	g_autoptr(GHashTable) images = g_hash_table_new(g_str_hash, g_str_equal);
-	g_autoptr(GHashTable) read_only_images = g_hash_table_new(g_str_hash, g_str_equal);
+	g_autoptr(GHashTable) block_nodes =
+		g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
+	g_autoptr(GHashTable) taps = g_hash_table_new(g_str_hash, g_str_equal);
 	g_autoptr(GArray) addresses = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-	struct parser parser = { request, fd_sets, images, read_only_images, addresses, false };
+	struct parser parser = { .request = request,
+				 .fd_sets = fd_sets,
+				 .block_nodes = block_nodes,
+				 .taps = taps,
+				 .addresses = addresses };
 
 	*request = (struct request){
 		.target = target,
 		.options.devices.attachments = attachments_new(),
 		.reboots = true,
+		.cpu_features = "",
+		.unused_fds = g_array_new(FALSE, FALSE, sizeof(int)),
 		.chardevs = g_ptr_array_new_with_free_func(g_free),
+		.oem_strings = g_ptr_array_new(),
 		.left_out = g_ptr_array_new(),
 		.strings = g_string_chunk_new(4 * KIB),
 	};
@@ -351,7 +368,9 @@ bool request_parse(struct request *request, const struct target *target,
 void request_clear(struct request *request)
 {
 	device_options_clear(&request->options.devices);
+	g_array_unref(request->unused_fds);
 	g_ptr_array_unref(request->chardevs);
+	g_ptr_array_unref(request->oem_strings);
 	g_ptr_array_unref(request->left_out);
 	g_string_chunk_free(request->strings);
 }

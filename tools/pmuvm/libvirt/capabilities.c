@@ -1,16 +1,20 @@
 /* SPDX-License-Identifier: MIT */
-/* libvirt's questions about the emulator. It refuses by itself much of what is not named here. */
+/* libvirt's questions about the emulator. See refusals.h for why it is told of so much. */
 #include <unistd.h>
 
 #include "arch/boards.h"
 #include "config.h"
+#include "tools/pmuvm/libvirt/cpu.h"
 #include "tools/pmuvm/libvirt/queries.h"
+#include "tools/pmuvm/libvirt/refusals.h"
 #include "vmm/kvm/kvm.h"
 
 /* A domain that QEMU has run names a version of its machine. All are the same board here. */
 #define OLDEST_MACHINE	2
 #define NEWEST_MACHINE	11
 #define DEFAULT_MACHINE G_STRINGIFY(QEMU_MAJOR) "." G_STRINGIFY(QEMU_MINOR)
+/* For QEMU's q35, libvirt prefers firmware that needs SMM. 20-pmuvm-ovmf.json goes by this name. */
+#define OWN_Q35_MACHINE "pc-q35-pmuvm"
 
 static const struct target *target_of(const struct qmp_call *call)
 {
@@ -49,12 +53,26 @@ static json_t *query_target(const struct qmp_call *call, GError **error)
 	return json_pack("{ss}", "arch", target_of(call)->name);
 }
 
+static bool can_open_kvm(const struct qmp_call *call)
+{
+	return board_of(target_of(call))->kvm && access(kvm_device_path(), R_OK | W_OK) == 0;
+}
+
 static json_t *query_kvm(const struct qmp_call *call, GError **error)
 {
-	const bool present = board_of(target_of(call))->kvm;
+	return json_pack("{sb sb}", "present", board_of(target_of(call))->kvm != NULL, "enabled",
+			 can_open_kvm(call));
+}
 
-	return json_pack("{sb sb}", "present", present, "enabled",
-			 present && access(kvm_device_path(), R_OK | W_OK) == 0);
+static void add_machine(json_t *list, const struct target *target, const char *name,
+			const char *alias)
+{
+	json_array_append_new(
+		list, json_pack("{ss ss* sb si sb sb sb ss ss+}", "name", name, "alias", alias,
+				"is-default", alias && !g_str_equal(alias, "q35"), "cpu-max",
+				board_of(target)->max_cpus, "hotpluggable-cpus", false,
+				"deprecated", false, "acpi", true, "default-ram-id", "ram",
+				"default-cpu-type", target->cpus[0], target->cpu_type_suffix));
 }
 
 static void add_machines(json_t *list, const struct target *target, const char *family,
@@ -63,16 +81,9 @@ static void add_machines(json_t *list, const struct target *target, const char *
 	for (uint32_t major = OLDEST_MACHINE; major <= NEWEST_MACHINE; major++) {
 		for (uint32_t minor = 0; minor <= (major == 2 ? 12 : 2); minor++) {
 			g_autofree char *name = g_strdup_printf("%s-%u.%u", family, major, minor);
-			const bool aliased = g_str_has_suffix(name, "-" DEFAULT_MACHINE);
 
-			json_array_append_new(
-				list,
-				json_pack("{ss ss* sb si sb sb sb ss+}", "name", name, "alias",
-					  aliased ? alias : NULL, "is-default",
-					  aliased && !g_str_equal(alias, "q35"), "cpu-max",
-					  board_of(target)->max_cpus, "hotpluggable-cpus", false,
-					  "deprecated", false, "acpi", true, "default-cpu-type",
-					  target->cpus[0], target->cpu_type_suffix));
+			add_machine(list, target, name,
+				    g_str_has_suffix(name, "-" DEFAULT_MACHINE) ? alias : NULL);
 		}
 	}
 }
@@ -83,11 +94,20 @@ static json_t *query_machines(const struct qmp_call *call, GError **error)
 
 	if (is_x86(call)) {
 		add_machines(list, target_of(call), "pc-i440fx", "pc");
-		add_machines(list, target_of(call), "pc-q35", "q35");
+		add_machines(list, target_of(call), "pc-q35", NULL);
+		add_machine(list, target_of(call), OWN_Q35_MACHINE, "q35");
 	} else {
 		add_machines(list, target_of(call), "virt", "virt");
 	}
 	return list;
+}
+
+static void add_cpu_models(json_t *list, const struct target *target, const char *const *names)
+{
+	for (; *names; names++)
+		json_array_append_new(list, json_pack("{ss ss+ sb s[]}", "name", *names, "typename",
+						      *names, target->cpu_type_suffix, "static",
+						      false, "unavailable-features"));
 }
 
 static json_t *query_cpu_definitions(const struct qmp_call *call, GError **error)
@@ -95,10 +115,12 @@ static json_t *query_cpu_definitions(const struct qmp_call *call, GError **error
 	const struct target *target = target_of(call);
 	json_t *list = json_array();
 
-	for (const char *const *cpu = target->cpus; *cpu; cpu++)
-		json_array_append_new(list, json_pack("{ss ss+ sb s[]}", "name", *cpu, "typename",
-						      *cpu, target->cpu_type_suffix, "static",
-						      false, "unavailable-features"));
+	add_cpu_models(list, target, target->cpus);
+	for (enum x86_level level = 0; is_x86(call) && level < X86_LEVELS; level++) {
+		g_auto(GStrv) names = g_strsplit(cpu_models_of_level(level), " ", 0);
+
+		add_cpu_models(list, target, (const char *const *)names);
+	}
 	return list;
 }
 
@@ -110,7 +132,10 @@ static void set_features(json_t *properties, const char *words, bool value)
 		json_object_set_new(properties, *name, json_boolean(value));
 }
 
-/* libvirt makes a host-model CPU of this. It asks for "host" on KVM, and otherwise for "max". */
+/*
+ * libvirt makes a host-model CPU of this. It asks for "host" on KVM, and otherwise for "max". But
+ * version 9.0 also asks for "host" where there is no KVM.
+ */
 static json_t *expand_cpu_model(const struct qmp_call *call, GError **error)
 {
 	const char *name;
@@ -118,13 +143,15 @@ static json_t *expand_cpu_model(const struct qmp_call *call, GError **error)
 	if (!qmp_unpack(call, error, "{s{ss}}", "model", "name", &name))
 		return NULL;
 
-	const bool on_kvm = g_str_equal(name, "host");
+	const bool on_kvm = g_str_equal(name, "host") && can_open_kvm(call);
 	json_t *properties = json_object();
 
 	/* libvirt forgets that a model's feature is disabled unless it is named here. */
 	if (is_x86(call)) {
-		set_features(properties, promised_cpu_features(on_kvm), true);
-		set_features(properties, absent_cpu_features(on_kvm), false);
+		g_autofree char *features = host_model_features(on_kvm);
+
+		set_features(properties, features, true);
+		set_features(properties, host_model_absent_features(on_kvm), false);
 	}
 	return json_pack("{s{ss so}}", "model", "name", name, "props", properties);
 }
@@ -133,14 +160,18 @@ static json_t *list_types(const struct qmp_call *call, GError **error)
 {
 	json_t *list = json_array();
 
-	add_names(list, "virtio-blk-pci virtio-net-pci virtio-rng-pci rng-random rng-builtin "
-			"virtio-balloon-pci virtio-serial-pci pcie-root-port ioh3420 pci-bridge "
-			"pcie-pci-bridge i82801b11-bridge piix3-usb-uhci ich9-usb-ehci1 qemu-xhci "
-			"nec-usb-xhci");
+	add_names(list,
+		  "virtio-blk-pci virtio-net-pci virtio-rng-pci rng-random rng-builtin "
+		  "virtio-balloon-pci virtio-serial-pci pcie-root-port ioh3420 pci-bridge "
+		  "pcie-pci-bridge i82801b11-bridge piix3-usb-uhci ich9-usb-ehci1 qemu-xhci "
+		  "nec-usb-xhci piix4-usb-uhci usb-ehci pci-ohci x3130-upstream xio3130-downstream "
+		  "virtio-scsi-pci lsi53c895a megasas mptsas1068 pvscsi vhost-user-fs-device "
+		  "memory-backend-file memory-backend-memfd virtio-blk-pci-transitional");
+	add_names(list, refused_types);
 	add_names(
 		list,
 		is_x86(call) ?
-			"kvm-accel max-x86_64-cpu isa-serial ich9-ahci kvm-pit PIIX4_PM ICH9-LPC" :
+			"kvm-accel max-x86_64-cpu isa-serial ich9-ahci kvm-pit PIIX4_PM ICH9-LPC vmport" :
 			"pl011 gpex-pcihost");
 	if (board_of(target_of(call))->soft)
 		add_names(list, "tcg-accel");
@@ -156,9 +187,11 @@ static json_t *list_device_properties(const struct qmp_call *call, GError **erro
 
 	json_t *list = json_array();
 
-	/* From this libvirt learns that virtio devices can go behind PCIe root ports. */
+	/* From the first, libvirt learns that virtio devices can go behind PCIe root ports. */
 	if (g_str_has_prefix(type, "virtio-"))
-		add_names(list, "disable-legacy");
+		add_names(
+			list,
+			"disable-legacy deflate-on-oom free-page-reporting queue-size acpi-index");
 	else if (g_str_equal(type, "kvm-pit"))
 		add_names(list, "lost_tick_policy");
 	else if (g_str_equal(type, "PIIX4_PM") || g_str_equal(type, "ICH9-LPC"))
@@ -178,6 +211,8 @@ static json_t *list_object_properties(const struct qmp_call *call, GError **erro
 
 	if (g_str_equal(type, "max-x86_64-cpu"))
 		add_names(list, "unavailable-features migratable");
+	else if (g_str_equal(type, "memory-backend-memfd"))
+		add_names(list, "hugetlb");
 	return list;
 }
 
@@ -188,31 +223,24 @@ static json_t *query_gic(const struct qmp_call *call, GError **error)
 		       json_pack("[{si sb sb}]", "version", 2, "emulated", true, "kernel", false);
 }
 
-/*
- * libvirt looks here for the commands, and among netdev_add's arguments for the kinds of network.
- * Any other argument that it found would make it ask for more, so none is listed.
- */
-static json_t *query_schema(const struct qmp_call *call, GError **error)
+static json_t *query_options(const struct qmp_call *call, GError **error)
 {
-	json_t *schema = qmp_query_commands(call, error);
-	json_t *command;
-	size_t i;
+	return json_pack("[{ss s[]}]", "option", "spice", "parameters");
+}
 
-	json_array_foreach(schema, i, command)
-	{
-		const char *name = json_string_value(json_object_get(command, "name"));
+static json_t *query_vnc(const struct qmp_call *call, GError **error)
+{
+	return json_pack("{sb}", "enabled", false);
+}
 
-		json_object_update_new(
-			command, json_pack("{ss ss ss}", "meta-type", "command", "arg-type",
-					   g_str_equal(name, "netdev_add") ? "Netdev" : "Unlisted",
-					   "ret-type", "Unlisted"));
-	}
-	json_array_append_new(schema, json_pack("{ss ss s[]}", "name", "Unlisted", "meta-type",
-						"object", "members"));
-	json_array_append_new(schema, json_pack("{ss ss s[] ss s[{ss ss}]}", "name", "Netdev",
-						"meta-type", "object", "members", "tag", "type",
-						"variants", "case", "user", "type", "Unlisted"));
-	return schema;
+static json_t *query_tpm_models(const struct qmp_call *call, GError **error)
+{
+	return json_pack("[ss]", "tpm-tis", "tpm-crb");
+}
+
+static json_t *query_tpm_types(const struct qmp_call *call, GError **error)
+{
+	return json_pack("[ss]", "passthrough", "emulator");
 }
 
 const struct qmp_command capability_queries[] = {
@@ -226,7 +254,9 @@ const struct qmp_command capability_queries[] = {
 	{ "device-list-properties", list_device_properties },
 	{ "qom-list-properties", list_object_properties },
 	{ "query-qmp-schema", query_schema },
-	{ "query-command-line-options", answer_empty_list },
-	{ "query-migrate-capabilities", answer_empty_list },
+	{ "query-command-line-options", query_options },
+	{ "query-vnc", query_vnc },
+	{ "query-tpm-models", query_tpm_models },
+	{ "query-tpm-types", query_tpm_types },
 	{ 0 },
 };

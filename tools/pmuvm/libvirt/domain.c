@@ -57,6 +57,10 @@ static void add_options(GOptionContext *context, const char *action, struct doma
 		  "The domain's emulator (default: the one beside pmuvm)", "FILE" },
 		{ 0 },
 	};
+	static const char *const refused[] = { "nested",       "skid",	  "timing",
+					       "threads",      "timeout", "qmp",
+					       "snapshot-dir", "restore", "incoming",
+					       "trace",	       NULL };
 
 	if (g_str_equal(action, "define") || g_str_equal(action, "pmu"))
 		g_option_context_add_main_entries(context, connecting, NULL);
@@ -64,6 +68,7 @@ static void add_options(GOptionContext *context, const char *action, struct doma
 		g_option_context_add_main_entries(context, watching, NULL);
 	if (g_str_equal(action, "define") || g_str_equal(action, "xml")) {
 		g_option_context_add_main_entries(context, writing, NULL);
+		options->run.refused = refused;
 		run_options_add(context, &options->run);
 	}
 }

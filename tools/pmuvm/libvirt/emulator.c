@@ -7,6 +7,7 @@
 #include <poll.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "config.h"
@@ -23,6 +24,8 @@ static bool open_monitor(struct emulator *emulator, struct monitor *monitor, GEr
 
 	monitor_add_commands(monitor, capability_queries, emulator);
 	monitor_add_machine_commands(monitor, domain_queries, emulator);
+	monitor_add_machine_commands(monitor, property_queries, emulator);
+	monitor_add_machine_commands(monitor, refused_commands, NULL);
 	if (socket->fd < 0)
 		return monitor_listen(monitor, socket->path, error);
 	monitor_adopt_listener(monitor, socket->fd);
@@ -89,6 +92,8 @@ static bool before_running(void *opaque, struct machine *machine, struct monitor
 
 	for (guint i = 0; i < request->left_out->len; i++)
 		g_message("left out: %s", (const char *)request->left_out->pdata[i]);
+	for (guint i = 0; i < emulator->channels->len; i++)
+		channel_announce_to(emulator->channels->pdata[i], monitor);
 	if (!request->dumps_memory)
 		madvise(machine->memory.host, machine->memory.size, MADV_DONTDUMP);
 	return open_monitor(emulator, monitor, error) && write_pid_file(request, getpid(), error);
@@ -99,10 +104,12 @@ static gboolean stay_alive(gpointer unused)
 	return G_SOURCE_CONTINUE;
 }
 
-static void start_serial(void *opaque)
+static void start_ports(void *opaque)
 {
 	const struct emulator *emulator = opaque;
 
+	for (guint i = 0; i < emulator->channels->len; i++)
+		serial_start(((struct channel *)emulator->channels->pdata[i])->serial);
 	if (!emulator->serial)
 		return;
 	/* libvirt answers the guest's end with SIGTERM, while its last output may still be on the
@@ -117,22 +124,55 @@ static bool claim_output(const struct file_name *name, const char *role, GError 
 			       files_claim(name->path, FILE_OUTPUT, role, error);
 }
 
+static bool claim_port(const struct chardev *port, GError **error)
+{
+	return claim_output(&port->file,
+			    port->port_device ? "a channel's file" : "the serial port's file",
+			    error) &&
+	       claim_output(&port->log,
+			    port->port_device ? "a channel's log" : "the serial port's log", error);
+}
+
 static bool claim_outputs(const struct request *request, GError **error)
 {
-	const struct chardev *serial = request->serial;
+	for (guint i = 0; i < request->chardevs->len; i++) {
+		const struct chardev *chardev = request->chardevs->pdata[i];
 
+		if ((chardev == request->serial || chardev->port_device) &&
+		    !claim_port(chardev, error))
+			return false;
+	}
 	return files_claim(request->pid_file, FILE_OUTPUT, "the pid file", error) &&
 	       (!request->monitor ||
-		claim_output(&request->monitor->file, "the monitor's socket", error)) &&
-	       (!serial || (claim_output(&serial->file, "the serial port's file", error) &&
-			    claim_output(&serial->log, "the serial port's log", error)));
+		claim_output(&request->monitor->file, "the monitor's socket", error));
+}
+
+static bool open_channels(struct emulator *emulator, GError **error)
+{
+	const GPtrArray *chardevs = emulator->request.chardevs;
+
+	for (guint i = 0; i < chardevs->len; i++) {
+		const struct chardev *chardev = chardevs->pdata[i];
+
+		if (!chardev->port_device)
+			continue;
+
+		struct channel *channel = channel_open(chardev, error);
+
+		if (!channel)
+			return false;
+		g_ptr_array_add(emulator->channels, channel);
+	}
+	return true;
 }
 
 static bool plan_domain(struct emulator *emulator, struct run_plan *plan, GError **error)
 {
 	const struct request *request = &emulator->request;
 
-	if (!run_plan_make(&request->options, plan, error))
+	for (guint i = 0; i < request->unused_fds->len; i++)
+		close(g_array_index(request->unused_fds, int, i));
+	if (!run_plan_make(&request->options, plan, error) || !open_channels(emulator, error))
 		return false;
 	emulator->serial = request->serial ? serial_open(request->serial, error) : NULL;
 	plan->config.console_in = emulator->serial ? serial_console_fd(emulator->serial) : -1;
@@ -148,25 +188,44 @@ static bool plan_domain(struct emulator *emulator, struct run_plan *plan, GError
 static void run_domain(struct emulator *emulator, GError **error)
 {
 	const struct launch_hooks hooks = { .before = before_running,
-					    .confined = start_serial,
+					    .confined = start_ports,
 					    .opaque = emulator };
 	struct run_plan plan = { 0 };
 	struct machine_stop stop;
 
+	emulator->channels = g_ptr_array_new_with_free_func((GDestroyNotify)channel_close);
 	if (plan_domain(emulator, &plan, error))
 		launch(&plan, &hooks, &stop, error);
 	g_clear_pointer(&emulator->serial, serial_close);
+	g_ptr_array_unref(emulator->channels);
 	g_free(emulator->idle_threads);
 	run_plan_clear(&plan);
 }
 
-/* libvirt passes on why the emulator ended only if it had reached the monitor by then. */
+static bool becomes_readable(int fd)
+{
+	return poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, CONNECT_WAIT_MS) > 0;
+}
+
+/*
+ * libvirt passes on why the emulator ended only if it was ready to use the monitor by then. Its
+ * first command shows that. The connection stays open until the process ends.
+ */
 static void await_libvirt(const struct emulator *emulator)
 {
+	static const char greeting[] = "{\"QMP\": {}}\r\n";
 	const struct chardev *monitor = emulator->request.monitor;
+	char command[256];
 
-	if (monitor && monitor->file.fd >= 0 && !emulator->monitor_is_open)
-		poll(&(struct pollfd){ monitor->file.fd, POLLIN, 0 }, 1, CONNECT_WAIT_MS);
+	if (!monitor || monitor->file.fd < 0 || emulator->monitor_is_open ||
+	    !becomes_readable(monitor->file.fd))
+		return;
+
+	const int client = accept4(monitor->file.fd, NULL, NULL, SOCK_CLOEXEC);
+
+	if (client >= 0 && send(client, greeting, sizeof(greeting) - 1, MSG_NOSIGNAL) > 0 &&
+	    becomes_readable(client))
+		recv(client, command, sizeof(command), 0);
 }
 
 int emulator_main(const struct target *target, char **arguments)

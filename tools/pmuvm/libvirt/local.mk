@@ -4,11 +4,20 @@ pmuvm_SOURCES += \
 	tools/pmuvm/libvirt/domain_xml.c \
 	tools/pmuvm/libvirt/arguments.c \
 	tools/pmuvm/libvirt/capabilities.c \
+	tools/pmuvm/libvirt/channel.c tools/pmuvm/libvirt/channel.h \
+	tools/pmuvm/libvirt/chardevs.c \
+	tools/pmuvm/libvirt/cpu.c tools/pmuvm/libvirt/cpu.h \
 	tools/pmuvm/libvirt/devices.c \
+	tools/pmuvm/libvirt/disks.c \
 	tools/pmuvm/libvirt/emulator.c tools/pmuvm/libvirt/emulator.h \
+	tools/pmuvm/libvirt/firmware.c \
 	tools/pmuvm/libvirt/parser.h \
+	tools/pmuvm/libvirt/properties.c \
 	tools/pmuvm/libvirt/queries.c tools/pmuvm/libvirt/queries.h \
+	tools/pmuvm/libvirt/refusals.c tools/pmuvm/libvirt/refusals.h \
+	tools/pmuvm/libvirt/refused_commands.c \
 	tools/pmuvm/libvirt/request.h \
+	tools/pmuvm/libvirt/schema.c \
 	tools/pmuvm/libvirt/serial.c tools/pmuvm/libvirt/serial.h \
 	tools/pmuvm/libvirt/settings.c tools/pmuvm/libvirt/settings.h
 if HAVE_LIBVIRT
@@ -22,6 +31,10 @@ CLEANFILES += $(emulators)
 
 $(emulators): | pmuvm
 	$(AM_V_GEN)ln -sf pmuvm $@
+
+# From such descriptors libvirt chooses the firmware for <os firmware='efi'>.
+firmwaredir = $(datadir)/qemu/firmware
+dist_firmware_DATA = tools/pmuvm/libvirt/20-pmuvm-ovmf.json
 
 # Newer libvirt's AppArmor profile for domains takes in every file of this folder.
 apparmordir = $(sysconfdir)/apparmor.d/abstractions/libvirt-qemu.d

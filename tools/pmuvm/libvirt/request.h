@@ -40,6 +40,7 @@ struct chardev {
 	const char *host, *port; /* a TCP socket's */
 	bool listens;
 	struct file_name log;
+	struct attachment *port_device; /* if it is a channel's */
 };
 
 struct request {
@@ -50,6 +51,10 @@ struct request {
 	bool dumps_memory;
 	bool daemonizes;
 	const char *pid_file;
+	const char *cpu_features; /* that libvirt is told of, separated by spaces */
+	const char *balloon_type; /* QEMU's name for its device; or NULL */
+	GArray *unused_fds;	  /* of int: inherited, and to be closed */
+	GPtrArray *oem_strings;
 	GPtrArray *chardevs;
 	const struct chardev *monitor, *serial; /* each may be NULL */
 	GPtrArray *left_out;			/* of text, for the log */
@@ -70,9 +75,5 @@ bool request_parse(struct request *request, const struct target *target,
 		   const char *const *arguments, GError **error);
 /* Also after request_parse() has failed. */
 void request_clear(struct request *request);
-
-/* The x86 CPU features that a domain may require, and may disable; separated by spaces. */
-const char *promised_cpu_features(bool on_kvm);
-const char *absent_cpu_features(bool on_kvm);
 
 #endif

@@ -27,6 +27,7 @@ struct serial {
 	int peer; /* a terminal's master or a connected socket */
 	int files[2];
 	char *pty;
+	bool holds_output; /* until a reader comes */
 	GThread *thread;
 	struct parcel input, output;
 };
@@ -45,9 +46,8 @@ static bool open_file(const struct file_name *name, int *fd, GError **error)
 		return true;
 	*fd = open(name->path,
 		   O_WRONLY | O_CREAT | O_CLOEXEC | (name->appends ? O_APPEND : O_TRUNC), 0600);
-	return *fd >= 0 ||
-	       fail(error, "cannot write the serial port to %s (%s); choose another file",
-		    name->path, g_strerror(errno));
+	return *fd >= 0 || fail(error, "cannot write a port to %s (%s); choose another file",
+				name->path, g_strerror(errno));
 }
 
 static bool open_pty(struct serial *serial, GError **error)
@@ -56,7 +56,7 @@ static bool open_pty(struct serial *serial, GError **error)
 	int slave;
 
 	if (openpty(&serial->peer, &slave, NULL, NULL, NULL) != 0)
-		return fail(error, "cannot make a terminal (%s); use a serial port of another type",
+		return fail(error, "cannot make a terminal (%s); use a port of another type",
 			    g_strerror(errno));
 	serial->pty = g_strdup(ptsname(serial->peer));
 	tcgetattr(slave, &mode);
@@ -85,12 +85,12 @@ static bool open_tcp(const struct chardev *chardev, int *fd, GError **error)
 	const int code = getaddrinfo(chardev->host, chardev->port, &hints, &list);
 
 	if (code)
-		return fail(error, "the serial port's address %s:%s is wrong (%s); correct it",
+		return fail(error, "a port's address %s:%s is wrong (%s); correct it",
 			    chardev->host, chardev->port, gai_strerror(code));
 	for (const struct addrinfo *each = list; each && *fd < 0; each = each->ai_next)
 		*fd = open_socket_at(each->ai_addr, each->ai_addrlen, chardev->listens);
 	freeaddrinfo(list);
-	return *fd >= 0 || fail(error, "the serial port cannot use %s:%s (%s); check its <source>",
+	return *fd >= 0 || fail(error, "a port cannot use %s:%s (%s); check its <source>",
 				chardev->host, chardev->port, g_strerror(errno));
 }
 
@@ -108,8 +108,8 @@ static bool open_socket(const struct chardev *chardev, int *fd, GError **error)
 	if (g_strlcpy(address.sun_path, path, sizeof(address.sun_path)) < sizeof(address.sun_path))
 		*fd = open_socket_at((struct sockaddr *)&address, sizeof(address),
 				     chardev->listens);
-	return *fd >= 0 || fail(error, "the serial port cannot use %s (%s); check its <source>",
-				path, g_strerror(errno));
+	return *fd >= 0 || fail(error, "a port cannot use %s (%s); check its <source>", path,
+				g_strerror(errno));
 }
 
 static bool open_ends(struct serial *serial, const struct chardev *chardev, GError **error)
@@ -137,6 +137,8 @@ struct serial *serial_open(const struct chardev *chardev, GError **error)
 	*serial = (struct serial){
 		.console = -1, .inner = -1, .listener = -1, .peer = -1, .files = { -1, -1 }
 	};
+	serial->holds_output =
+		chardev->port_device && (chardev->kind == CHARDEV_PTY || chardev->listens);
 	if (!open_ends(serial, chardev, error)) {
 		serial_close(serial);
 		return NULL;
@@ -196,7 +198,7 @@ static void write_files(struct serial *serial)
 			done += MAX(size, 0);
 			if (size >= 0 || errno == EINTR)
 				continue;
-			g_message("the serial port's file is cut short: %s", g_strerror(errno));
+			g_message("a port's file is cut short: %s", g_strerror(errno));
 			close_fd(&serial->files[i]);
 		}
 	}
@@ -231,7 +233,7 @@ static bool carry(struct serial *serial)
 	}
 	if (has_reader(serial))
 		deliver(&serial->output, serial->peer);
-	else if (!has_next_reader(serial))
+	else if (!serial->holds_output && !has_next_reader(serial))
 		serial->output.start = serial->output.end;
 	return true;
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The host's end of a domain's serial port. Its reader may come and go: while there is none, output
- * goes only to the files, and the guest is not held up.
+ * The host's end of a domain's serial port or channel. Its reader may come and go. While there is
+ * none, a serial port's output goes only to the files, and a channel's waits.
  */
 #ifndef TOOLS_PMUVM_LIBVIRT_SERIAL_H
 #define TOOLS_PMUVM_LIBVIRT_SERIAL_H
@@ -11,7 +11,7 @@
 struct serial;
 
 struct serial *serial_open(const struct chardev *chardev, GError **error);
-/* For the machine's console, in both directions. */
+/* For the machine's console or port, in both directions. */
 int serial_console_fd(const struct serial *serial);
 /* The path of its terminal, or NULL. */
 const char *serial_pty(const struct serial *serial);

@@ -28,8 +28,7 @@ static void put_member(GHashTable *settings, GStringChunk *strings, const char *
 
 	if (!json_is_object(value))
 		put_json(settings, strings, key, value);
-	json_object_foreach(value, inner_key, inner)
-	{
+	json_object_foreach(value, inner_key, inner) {
 		g_autofree char *dotted = g_strconcat(key, ".", inner_key, NULL);
 
 		put_json(settings, strings, dotted, inner);
@@ -44,12 +43,12 @@ static bool parse_json(const char *text, GHashTable *settings, GStringChunk *str
 	const char *key;
 	json_t *value;
 
-	json_object_foreach(object, key, value) put_member(settings, strings, key, value);
+	json_object_foreach(object, key, value)
+		put_member(settings, strings, key, value);
 	return object || fail_usage(error, "'%.200s' is not JSON: %s", text, cause.text);
 }
 
-/* Two commas stand for one. */
-static char *next_word(const char **text)
+char *settings_next_word(const char **text)
 {
 	GString *word = g_string_new(NULL);
 
@@ -68,7 +67,7 @@ static void parse_words(const char *text, const char *first_key, GHashTable *set
 			GStringChunk *strings)
 {
 	for (; *text; first_key = NULL) {
-		g_autofree char *word = next_word(&text);
+		g_autofree char *word = settings_next_word(&text);
 		char *equals = strchr(word, '=');
 
 		if (equals) {

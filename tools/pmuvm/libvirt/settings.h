@@ -15,6 +15,9 @@
 GHashTable *settings_parse(const char *text, const char *first_key, GStringChunk *strings,
 			   GError **error);
 
+/* Takes the text up to the next comma, as a new string. Two commas stand for one. */
+char *settings_next_word(const char **text);
+
 /* NULL if it is not set. */
 char *settings_take(GHashTable *settings, const char *key);
 bool settings_take_flag(GHashTable *settings, const char *key);

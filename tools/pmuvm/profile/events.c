@@ -8,14 +8,31 @@
 #define PRIVILEGES (VPMU_EXCLUDE_USER | VPMU_EXCLUDE_KERNEL | VPMU_EXCLUDE_HV)
 #define SIDES	   (VPMU_EXCLUDE_GUEST | VPMU_EXCLUDE_HOST)
 
+/* Letter case does not matter, so perf's LLC-load-misses and dTLB-load-misses need none. */
 static const char *const perf_aliases[VPMU_EVENT_COUNT] = {
 	[VPMU_EVENT_CYCLES] = "cpu-cycles",
 	[VPMU_EVENT_BRANCHES] = "branch-instructions",
 	[VPMU_EVENT_STALLS_FRONTEND] = "stalled-cycles-frontend",
 	[VPMU_EVENT_STALLS_BACKEND] = "stalled-cycles-backend",
+	[VPMU_EVENT_LOADS] = "L1-dcache-loads",
+	[VPMU_EVENT_STORES] = "L1-dcache-stores",
+	[VPMU_EVENT_L1D_LOAD_MISSES] = "L1-dcache-load-misses",
+	[VPMU_EVENT_L1D_STORE_MISSES] = "L1-dcache-store-misses",
+	[VPMU_EVENT_L2_LOAD_MISSES] = "LLC-loads",
+	[VPMU_EVENT_L2_STORE_MISSES] = "LLC-stores",
+	[VPMU_EVENT_L1I_FETCHES] = "L1-icache-loads",
+	[VPMU_EVENT_L1I_MISSES] = "L1-icache-load-misses",
+	[VPMU_EVENT_ITLB_RELOADS] = "iTLB-loads",
+	[VPMU_EVENT_ITLB_MISSES] = "iTLB-load-misses",
+	[VPMU_EVENT_PREFETCHES] = "L1-dcache-prefetches",
+	[VPMU_EVENT_SLOW_LOADS] = "mem-loads",
+	[VPMU_EVENT_SLOTS_RETIRING] = "topdown-retiring",
+	[VPMU_EVENT_SLOTS_BAD_SPECULATION] = "topdown-bad-spec",
+	[VPMU_EVENT_SLOTS_FRONTEND] = "topdown-fe-bound",
+	[VPMU_EVENT_SLOTS_BACKEND] = "topdown-be-bound",
 };
 
-static bool parse_name(const char *name, enum vpmu_event *event, GError **error)
+bool events_parse_name(const char *name, enum vpmu_event *event, GError **error)
 {
 	g_autoptr(GString) known = g_string_new(NULL);
 
@@ -61,7 +78,7 @@ static bool parse_event(char *text, struct event_list *list, GError **error)
 	g_strlcpy(list->names[list->count++], text, EVENT_NAME_SIZE);
 	if (*modifiers)
 		*modifiers++ = '\0';
-	return parse_name(text, &event->event, error) &&
+	return events_parse_name(text, &event->event, error) &&
 	       parse_modifiers(modifiers, &event->exclude, error);
 }
 

@@ -14,6 +14,8 @@ struct event_list {
 	char names[VPMU_METER_MAX_EVENTS][EVENT_NAME_SIZE]; /* with their modifiers */
 };
 
+bool events_parse_name(const char *name, enum vpmu_event *event, GError **error);
+
 /* Each text is a list, such as "cycles:u,branches". An event with no G or H is the guest's. */
 bool events_parse(const char *const *texts, struct event_list *list, GError **error);
 

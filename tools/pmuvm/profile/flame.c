@@ -17,6 +17,8 @@
 struct canvas {
 	FILE *out;
 	double total;
+	bool is_differential;
+	double largest_change;
 };
 
 static double width_of(const struct canvas *canvas, const struct stack_node *node)
@@ -24,7 +26,7 @@ static double width_of(const struct canvas *canvas, const struct stack_node *nod
 	return (WIDTH - 2 * MARGIN) * (double)node->total / canvas->total;
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): a stack is at most CALL_CHAIN_MAX deep.
+// NOLINTNEXTLINE(misc-no-recursion): a stack's depth is limited.
 static uint32_t count_rows(const struct canvas *canvas, const struct stack_node *node)
 {
 	uint32_t above = 0;
@@ -39,6 +41,31 @@ static uint32_t count_rows(const struct canvas *canvas, const struct stack_node 
 	return above + 1;
 }
 
+static double change_of(const struct stack_node *node)
+{
+	return (double)(int64_t)(node->total - node->baseline);
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): a stack's depth is limited.
+static void find_largest_change(struct canvas *canvas, const struct stack_node *node)
+{
+	if (width_of(canvas, node) < NARROWEST)
+		return;
+	canvas->largest_change = MAX(canvas->largest_change, ABS(change_of(node)));
+	for_each_callee(at, node)
+		find_largest_change(canvas, g_tree_node_value(at));
+}
+
+static uint32_t colour_of_change(const struct canvas *canvas, double change)
+{
+	if (change == 0)
+		return 0xe4e4e4;
+
+	const uint32_t pale = (uint32_t)(0xdc - 0x90 * ABS(change) / canvas->largest_change);
+
+	return pale * 0x010101 | (change > 0 ? 0xff0000 : 0x0000ff);
+}
+
 /* A function has the same warm colour wherever it is. What has no name is grey. */
 static uint32_t colour_of(const char *name)
 {
@@ -50,7 +77,7 @@ static uint32_t colour_of(const char *name)
 	       (40 + (hash >> 14 & 0x3f));
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): a stack is at most CALL_CHAIN_MAX deep.
+// NOLINTNEXTLINE(misc-no-recursion): a stack's depth is limited.
 static void draw(const struct canvas *canvas, const struct stack_node *node, double x, uint32_t y)
 {
 	const double width = width_of(canvas, node);
@@ -59,16 +86,22 @@ static void draw(const struct canvas *canvas, const struct stack_node *node, dou
 		return;
 
 	const size_t room = (size_t)(MAX(width - TEXT_INSET, 0) / CHARACTER_WIDTH);
-	const bool fits = strlen(node->name) <= room;
+	const bool fits = (size_t)g_utf8_strlen(node->name, -1) <= room;
 	g_autofree char *name = g_markup_escape_text(node->name, -1);
-	g_autofree char *label =
-		g_markup_escape_text(node->name, fits ? -1 : (gssize)MAX(room, 2) - 2);
+	g_autofree char *label = g_markup_escape_text(
+		node->name,
+		fits ? -1 :
+		       g_utf8_offset_to_pointer(node->name, (glong)MAX(room, 2) - 2) - node->name);
 
+	fprintf(canvas->out, "<g><title>%s (%" PRIu64 ", %.2f%%", name, node->total,
+		100 * (double)node->total / canvas->total);
+	if (canvas->is_differential)
+		fprintf(canvas->out, ", %+.0f", change_of(node));
 	fprintf(canvas->out,
-		"<g><title>%s (%" PRIu64 ", %.2f%%)</title>"
-		"<rect x=\"%.1f\" y=\"%u\" width=\"%.1f\" height=\"%d\" fill=\"#%06x\"/>",
-		name, node->total, 100 * (double)node->total / canvas->total, x, y, width,
-		ROW_HEIGHT - 1, colour_of(node->name));
+		")</title><rect x=\"%.1f\" y=\"%u\" width=\"%.1f\" height=\"%d\" fill=\"#%06x\"/>",
+		x, y, width, ROW_HEIGHT - 1,
+		canvas->is_differential ? colour_of_change(canvas, change_of(node)) :
+					  colour_of(node->name));
 	if (*label)
 		fprintf(canvas->out, "<text x=\"%.1f\" y=\"%u\">%s%s</text>", x + TEXT_INSET,
 			y + ROW_HEIGHT - 5, label, fits ? "" : "..");
@@ -79,9 +112,11 @@ static void draw(const struct canvas *canvas, const struct stack_node *node, dou
 	}
 }
 
-void stacks_print_flame_graph(const struct stack_node *root, const char *title, FILE *out)
+void stacks_print_flame_graph(const struct stack_node *root, const char *title,
+			      bool is_differential, FILE *out)
 {
-	const struct canvas canvas = { out, (double)MAX(root->total, 1) };
+	struct canvas canvas = { out, (double)MAX(root->total, 1),
+				 .is_differential = is_differential };
 	const uint32_t bottom = TITLE_HEIGHT + count_rows(&canvas, root) * ROW_HEIGHT;
 	g_autofree char *valid = g_utf8_make_valid(title, -1);
 	g_autofree char *text = g_markup_escape_text(valid, -1);
@@ -92,6 +127,7 @@ void stacks_print_flame_graph(const struct stack_node *root, const char *title, 
 		"<rect width=\"100%%\" height=\"100%%\" fill=\"white\"/>\n"
 		"<text x=\"%d\" y=\"22\" font-size=\"15\" text-anchor=\"middle\">%s</text>\n",
 		WIDTH, bottom + MARGIN, WIDTH, WIDTH / 2, text);
+	find_largest_change(&canvas, root);
 	draw(&canvas, root, MARGIN, bottom - ROW_HEIGHT);
 	fputs("</svg>\n", out);
 }

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "tools/pmuvm/commands.h"
+#include "vmm/error.h"
 
 #define OPTIONAL_VALUE 'I'
 
@@ -14,14 +14,15 @@ static const GOptionEntry *find_letter(const GOptionEntry *entries, char letter)
 	return entries->long_name ? entries : NULL;
 }
 
-/* Of run's options, only --rng and --nested take no value. */
+/* Those of run's options that take no value. */
+static const char *const flags[] = { "balloon", "nested", "reboot", "rng", NULL };
+
 static bool awaits_value(const GOptionEntry *entries, const char *long_name)
 {
 	for (; entries->long_name; entries++)
 		if (g_str_equal(long_name, entries->long_name))
 			return entries->arg != G_OPTION_ARG_NONE;
-	return !strchr(long_name, '=') && !g_str_equal(long_name, "rng") &&
-	       !g_str_equal(long_name, "nested");
+	return !strchr(long_name, '=') && !g_strv_contains(flags, long_name);
 }
 
 /* Adds each short option and any value as a word of its own. Says whether `next` is a value. */
@@ -42,6 +43,14 @@ static bool split_letters(const GOptionEntry *entries, const char *letters, cons
 	if (*letters)
 		g_strv_builder_add(words, (char[]){ '-', *letters, '\0' });
 	return false;
+}
+
+static bool point_to_command(const char *name, const char *word, GError **error)
+{
+	return fail_usage(
+		error,
+		"unexpected argument '%s': %s watches a whole guest, given with --kernel; for one of your commands, use `pmuvm measure -- COMMAND` or `pmuvm exec -- perf %s COMMAND`",
+		word, name, name);
 }
 
 bool parse_perf_options(GOptionContext *context, const GOptionEntry *entries, char **argv,
@@ -66,5 +75,15 @@ bool parse_perf_options(GOptionContext *context, const GOptionEntry *entries, ch
 	const guint count = g_strv_length(words);
 	g_autofree char **unparsed = g_memdup2(words, (count + 1) * sizeof(*words));
 
-	return parse_options(context, (int)count, unparsed, error);
+	char **rest = unparsed;
+	int left = (int)count;
+
+	/* A command's own options are none of pmuvm's. */
+	g_option_context_set_strict_posix(context, TRUE);
+	if (!g_option_context_parse(context, &left, &rest, error))
+		return false;
+
+	const int first = left > 1 && g_str_equal(rest[1], "--") ? 2 : 1;
+
+	return first == left || point_to_command(rest[0], rest[first], error);
 }

@@ -136,7 +136,7 @@ static void print_stacks(const struct report *report, const char *event)
 	g_autofree char *title = g_strdup_printf("%s in %s", event, report->path);
 
 	if (report->format == FORMAT_SVG) {
-		stacks_print_flame_graph(&report->stacks, title, stdout);
+		stacks_print_flame_graph(&report->stacks, title, false, stdout);
 	} else if (report->format == FORMAT_FOLDED) {
 		stacks_print_folded(&report->stacks, stdout);
 	} else if (report->format == FORMAT_FUNCTIONS) {

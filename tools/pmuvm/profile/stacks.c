@@ -15,23 +15,28 @@ static gint compare_names(gconstpointer a, gconstpointer b, gpointer unused)
 	return strcmp(a, b);
 }
 
+struct stack_node *stacks_callee(struct stack_node *node, const char *name)
+{
+	if (!node->callees)
+		node->callees = g_tree_new_full(compare_names, NULL, NULL, free_node);
+
+	struct stack_node *callee = g_tree_lookup(node->callees, name);
+
+	if (!callee) {
+		callee = g_new0(struct stack_node, 1);
+		callee->name = name;
+		g_tree_insert(node->callees, (gpointer)name, callee);
+	}
+	return callee;
+}
+
 void stacks_add(struct stack_node *root, const char *const *names, uint32_t count, uint64_t weight)
 {
 	struct stack_node *node = root;
 
 	for (uint32_t i = 0; i < count; i++) {
-		if (!node->callees)
-			node->callees = g_tree_new_full(compare_names, NULL, NULL, free_node);
-
-		struct stack_node *callee = g_tree_lookup(node->callees, names[i]);
-
-		if (!callee) {
-			callee = g_new0(struct stack_node, 1);
-			callee->name = names[i];
-			g_tree_insert(node->callees, (gpointer)names[i], callee);
-		}
 		node->total += weight;
-		node = callee;
+		node = stacks_callee(node, names[i]);
 	}
 	node->total += weight;
 	node->self += weight;

@@ -12,9 +12,12 @@
 struct stack_node {
 	const char *name;
 	uint64_t total, self;
-	GTree *callees; /* by name; NULL if there are none */
+	uint64_t baseline; /* the total that it is compared with */
+	GTree *callees;	   /* by name; NULL if there are none */
 };
 
+/* It is added if it is not there. */
+struct stack_node *stacks_callee(struct stack_node *node, const char *name);
 /* The names go from the outermost to the innermost. */
 void stacks_add(struct stack_node *root, const char *const *names, uint32_t count, uint64_t weight);
 void stacks_clear(struct stack_node *root);
@@ -22,8 +25,9 @@ void stacks_clear(struct stack_node *root);
 void stacks_print_functions(const struct stack_node *root, FILE *out);
 /* As FlameGraph's stackcollapse scripts write them. */
 void stacks_print_folded(const struct stack_node *root, FILE *out);
-/* flame.c */
-void stacks_print_flame_graph(const struct stack_node *root, const char *title, FILE *out);
+/* flame.c. A differential graph is coloured by how each total differs from its baseline. */
+void stacks_print_flame_graph(const struct stack_node *root, const char *title,
+			      bool is_differential, FILE *out);
 
 #define for_each_callee(at, node)                                                                \
 	for (GTreeNode * (at) = (node)->callees ? g_tree_node_first((node)->callees) : NULL; at; \

@@ -155,7 +155,7 @@ int command_stat(int argc, char **argv)
 			 &error) &&
 	    files_claim(counting.path, FILE_OUTPUT, "the counts", &error) &&
 	    events_plan(&counting.list, false, &options, &plan, &error)) {
-		counting.guest = options.restore ?: options.kernel;
+		counting.guest = options.restore ?: options.kernel ?: "firmware";
 		make_request(&counting, &plan.config);
 		launch(&plan, &(struct launch_hooks){ start, NULL, finish, &counting }, &stop,
 		       &error);

@@ -5,7 +5,7 @@
 
 #include "vmm/soft/unicorn/core.h"
 
-#define ARENA_SIZE	 (128 * MIB)
+#define ARENA_SIZE	 (16 * MIB)
 #define MAX_BLOCK_BYTES	 (GUEST_PAGE_SIZE + 32)
 #define MAX_BLOCK_RECORD (sizeof(struct block) + sizeof(struct block_entry) * MAX_BLOCK_BYTES + 8)
 #define LOOK_AHEAD	 16 /* Unicorn may end a block inside an instruction that it does not know */
@@ -21,7 +21,8 @@ static void empty(struct soft *soft)
 
 	g_free(code->pages);
 	g_free(code->sites);
-	code->pages = g_new0(struct ram_page, soft->machine->memory.size >> GUEST_PAGE_SHIFT);
+	code->pages = g_new0(struct ram_page,
+			     guest_memory_places(&soft->machine->memory) >> GUEST_PAGE_SHIFT);
 	code->sites = g_new0(struct site, SITES);
 	/* With small pages, the hook would often miss in the host's TLB. */
 	madvise((void *)align_down((uintptr_t)code->sites, GUEST_PAGE_SIZE),

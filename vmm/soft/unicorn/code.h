@@ -15,8 +15,8 @@
 
 #include "vmm/soft/unicorn/isa.h"
 
-/* Unicorn's buffer of translations, which bounds what a guest can make the host hold. */
-#define TRANSLATION_BUFFER_SIZE (512U << 20)
+/* Unicorn's buffer of translations. With their records, pmuvm stays under 128 MiB beside RAM. */
+#define TRANSLATION_BUFFER_SIZE (64U << 20)
 /* No two translations are closer than this, since each has a header and starts a cache line. */
 #define SITE_SHIFT 8
 #define SITES	   (TRANSLATION_BUFFER_SIZE >> SITE_SHIFT)

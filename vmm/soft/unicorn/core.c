@@ -72,6 +72,20 @@ static uc_err map_ram(struct soft *soft)
 	return result;
 }
 
+/* tlb.c uses only the code, which is mapped once, and keeps the guest from writing to it. */
+static void rom_remapped(struct soft *soft, enum guest_rom rom)
+{
+	const struct memory_region *code = &soft->machine->memory.roms[ROM_CODE];
+	struct unicorn *core = unicorn_of(soft);
+	GError *error = NULL;
+
+	if (rom != ROM_CODE || uc_mem_map_ptr(core->uc, core->code.ram_offset + code->base,
+					      code->size, UC_PROT_ALL, code->host) == UC_ERR_OK)
+		return;
+	soft_fail_internals(&error, "the firmware's ROM");
+	machine_fail(soft->machine, error);
+}
+
 static uc_err open_unicorn(struct soft *soft)
 {
 	struct unicorn *core = unicorn_of(soft);
@@ -199,5 +213,7 @@ const struct soft_core unicorn_core = {
 	.collect = soft_collect_tally,
 	.hurry = hurry,
 	.ram_written = soft_forget_range,
+	.rom_remapped = rom_remapped,
+	.protect_ram = soft_tlb_flush,
 	.destroy = destroy,
 };

@@ -29,7 +29,7 @@ void soft_collect_tally(struct soft *soft)
 
 void soft_plan(struct soft *soft)
 {
-	const uint64_t to_deadline = soft->deadline - MIN(soft->clock, soft->deadline);
+	const uint64_t to_deadline = soft_cycles_until(soft, soft->deadline);
 	const uint64_t to_overflow =
 		soft_cycles_to_overflow(soft, MAX_OPERANDS, MAX_CACHE_REFERENCES);
 

@@ -2,6 +2,7 @@
 /* Fills Unicorn's TLB from the guest's page tables, so that no write to code goes unseen. */
 #include <string.h>
 
+#include "vmm/dirty_log.h"
 #include "vmm/soft/unicorn/core.h"
 
 /* A page whose code is overwritten this often through an executable mapping counts as mixed. */
@@ -16,8 +17,22 @@
 
 static struct ram_page *ram_page_at(const struct soft *soft, const uint8_t *host)
 {
-	return &unicorn_of(soft)
-			->code.pages[(host - soft->machine->memory.host) >> GUEST_PAGE_SHIFT];
+	const uint64_t place = guest_memory_place(&soft->machine->memory, host);
+
+	return &unicorn_of(soft)->code.pages[place >> GUEST_PAGE_SHIFT];
+}
+
+/* RAM, or the firmware's code. Its variables are left to the bus, as their mapping changes often.
+ */
+static const uint8_t *host_byte(const struct soft *soft, uint64_t physical, enum soft_access access)
+{
+	const struct guest_memory *memory = &soft->machine->memory;
+	const struct memory_region *rom = &memory->roms[ROM_CODE];
+	const uint8_t *ram = guest_memory_at(memory, physical, 1);
+
+	if (ram || access == SOFT_WRITE || physical - rom->base >= rom->size)
+		return ram;
+	return guest_rom_at(memory, physical);
 }
 
 void soft_tlb_flush(struct soft *soft)
@@ -122,7 +137,7 @@ const uint8_t *soft_code_at(struct soft *soft, uint64_t address, const struct ra
 	if (known->host && known->page == address >> GUEST_PAGE_SHIFT)
 		host = known->host + (address & GUEST_PAGE_OFFSET);
 	else if (unicorn_isa_of(soft)->translate(soft, address, SOFT_FETCH, &mapping))
-		host = guest_memory_at(&soft->machine->memory, mapping.physical, 1);
+		host = host_byte(soft, mapping.physical, SOFT_FETCH);
 	if (!host || !ram_page_at(soft, host)->holds_code)
 		return NULL;
 	*page = ram_page_at(soft, host);
@@ -196,7 +211,7 @@ bool soft_tlb_fill(uc_engine *uc, uint64_t address, uc_mem_type type, uc_tlb_ent
 	if (!unicorn_isa_of(soft)->translate(soft, address, access, &mapping))
 		return false;
 
-	const uint8_t *host = guest_memory_at(&soft->machine->memory, mapping.physical, 1);
+	const uint8_t *host = host_byte(soft, mapping.physical, access);
 
 	if (!host) {
 		const struct memory_layout *layout = &soft->machine->config.board->memory;
@@ -214,6 +229,9 @@ bool soft_tlb_fill(uc_engine *uc, uint64_t address, uc_mem_type type, uc_tlb_ent
 
 	struct ram_page *page = ram_page_at(soft, host);
 
+	mapping.writable &= guest_memory_at(&soft->machine->memory, mapping.physical, 1) != NULL;
+	mapping.writable &=
+		dirty_log_lets_write(&soft->machine->memory, host, access == SOFT_WRITE);
 	if (access == SOFT_FETCH)
 		note_fetch(soft, page);
 	else if (access == SOFT_WRITE)

@@ -39,9 +39,8 @@
 #define EVTSEL_EN    BIT(22)
 #define EVTSEL_RINGS (EVTSEL_USR | EVTSEL_OS)
 
-/* Intel's fixed counter 1 counts cycles and 2 reference cycles. CPUID says which there are. */
+/* Intel's fixed counter 1 counts cycles. CPUID says whether it exists. */
 #define FIXED_CYCLES	    1
-#define FIXED_REF_CYCLES    2
 #define FIXED_RINGS(n)	    (UINT64_C(3) << 4 * (n))
 #define FIXED_PMI(n)	    (UINT64_C(8) << 4 * (n))
 #define FIXED_GLOBAL_BIT(n) BIT(32 + (n))

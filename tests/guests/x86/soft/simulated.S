@@ -36,4 +36,20 @@ branch_on_bytes:
 	jnz 1b
 	close_window
 
+/* The same, and each byte also chooses a function to call. */
+	.globl branch_and_call
+branch_and_call:
+	open_window
+	mov $ROUNDS, %ecx
+1:	lea 3f(%rip), %rax
+	cmpb $0, -1(%r9, %rcx)
+	je 2f
+	inc %rax
+2:	call *%rax
+	dec %ecx
+	jnz 1b
+	close_window
+3:	nop
+	ret
+
 	.section .note.GNU-stack, "", @progbits

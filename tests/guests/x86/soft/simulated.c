@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The simulated cache misses once for a cold line, and the predictor learns what can be learnt. */
+#include "tests/guests/x86/runtime/lbr.h"
 #include "tests/guests/x86/soft/paging.h"
 #include "tests/guests/x86/soft/window.h"
 
@@ -7,7 +8,9 @@
 #define LINES  64
 #define ROUNDS 4000
 
-window_t load_lines, store_lines, load_lines_thrice, branch_on_bytes;
+window_t load_lines, store_lines, load_lines_thrice, branch_on_bytes, branch_and_call;
+
+static volatile uint8_t bytes[ROUNDS];
 
 static uint64_t count_on_cold_lines(window_t *window, enum event event)
 {
@@ -32,7 +35,6 @@ static void test_cache(void)
 
 static void test_predictor(void)
 {
-	static volatile uint8_t bytes[ROUNDS];
 	uint64_t state = 1;
 
 	check_between(count_in(branch_on_bytes, (void *)bytes, BRANCH_MISSES, EVTSEL_RINGS), 1,
@@ -45,10 +47,40 @@ static void test_predictor(void)
 		      ROUNDS * 4 / 10, ROUNDS * 6 / 10, "random ones are missed half of the time");
 }
 
+static uint64_t count_misses_with_lbr(uint64_t control)
+{
+	wrmsr(IA32_LBR_CTL, control);
+	/* The first run leaves the predictor as each later one does. */
+	count_in(branch_and_call, (void *)bytes, BRANCH_MISSES, EVTSEL_RINGS);
+
+	const uint64_t misses =
+		count_in(branch_and_call, (void *)bytes, BRANCH_MISSES, EVTSEL_RINGS);
+
+	wrmsr(IA32_LBR_CTL, 0);
+	return misses;
+}
+
+/* An LBR that filters by kind is shown every branch, and other ones only the latest. */
+static void test_predictor_under_lbr(void)
+{
+	const uint64_t all = LBR_CTL_EN | LBR_CTL_OS | LBR_CTL_ALL_KINDS;
+
+	if (try_wrmsr(IA32_LBR_DEPTH, 32).taken)
+		return;
+	count_misses_with_lbr(0);
+
+	const uint64_t misses = count_misses_with_lbr(all & ~BIT(17));
+
+	check_between(misses, ROUNDS / 2, 2 * ROUNDS, "random calls are missed too");
+	check_equal(count_misses_with_lbr(all), misses, "as often with all kinds recorded");
+	check_equal(count_misses_with_lbr(0), misses, "and with the LBR off");
+}
+
 void guest_main(void)
 {
 	pmu_require();
 	paging_init();
 	test_cache();
 	test_predictor();
+	test_predictor_under_lbr();
 }

@@ -59,6 +59,8 @@ static int execute(const struct job *job)
 	if (!become_caller(job))
 		return complain(EXIT_PMUVM_FAILED, "take your user and groups for", name);
 	environ = job->variables;
+	if (job->is_measured)
+		measured_call(SOFT_CALL_START, NULL, 0);
 	execvp(name, job->arguments);
 	if (errno == EACCES && !strchr(name, '/'))
 		errno = is_on_path(name) ? EACCES : ENOENT;
@@ -77,12 +79,13 @@ pid_t command_start(const struct job *job, const struct streams *streams)
 	_exit(execute(job));
 }
 
-uint8_t command_wait(pid_t command)
+void command_wait(pid_t command, struct exec_outcome *outcome)
 {
 	int status;
 
 	while (wait(&status) != command)
 		continue;
-	return (uint8_t)(WIFSIGNALED(status) ? EXIT_BY_SIGNAL + WTERMSIG(status) :
-					       WEXITSTATUS(status));
+	outcome->signal = WIFSIGNALED(status) ? (uint8_t)WTERMSIG(status) : 0;
+	outcome->status =
+		(uint8_t)(outcome->signal ? EXIT_BY_SIGNAL + outcome->signal : WEXITSTATUS(status));
 }

@@ -1,14 +1,16 @@
 /* SPDX-License-Identifier: MIT */
-/* The first process of a `pmuvm exec` guest: runs the host's command, reports, and powers off. */
+/* The first process of a `pmuvm exec` guest: runs the host's command, and reports. */
 #include "tools/pmuvm/exec/guest/init.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/reboot.h>
+#include <sys/utsname.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -17,6 +19,8 @@
 
 struct session {
 	int host;
+	int log;
+	struct layers layers;
 	struct message message;
 	struct job job;
 	struct streams *streams;
@@ -40,13 +44,12 @@ void require(bool ok, const char *format, ...)
 	_exit(EXIT_FAILURE);
 }
 
-pthread_t start_thread(void *(*run)(void *), void *opaque)
+void start_thread(void *(*run)(void *), void *opaque)
 {
 	pthread_t thread;
 
 	errno = pthread_create(&thread, NULL, run, opaque);
 	require(!errno, "start a thread");
-	return thread;
 }
 
 static void *copy_of(const struct message *message)
@@ -75,13 +78,17 @@ static void receive(struct session *session)
 /* The host may take a snapshot here, for other commands too, so its files must wait. */
 static void await_job(struct session *session)
 {
-	for (;;) {
-		message_send(session->host, MESSAGE_READY, NULL, 0);
-		receive(session);
-		if (session->message.type != MESSAGE_PREPARE)
-			return;
-		system_prepare();
-	}
+	const struct message *message = &session->message;
+
+	message_send(session->host, MESSAGE_READY, NULL, 0);
+	for (receive(session); message->type == MESSAGE_PREPARE_SHARE; receive(session))
+		mount_share_aside(&message->share);
+	if (message->type != MESSAGE_PREPARE)
+		return;
+	system_prepare();
+	stream_file_prepare_output();
+	message_send(session->host, MESSAGE_READY, NULL, 0);
+	receive(session);
 }
 
 /* Starts from the message in hand, and mounts the shares as they come. */
@@ -125,7 +132,8 @@ static void *obey_host(void *opaque)
 	struct session *session = opaque;
 	const struct message *message = &session->message;
 
-	for (receive(session); message->type != MESSAGE_POWER_OFF; receive(session)) {
+	for (;;) {
+		receive(session);
 		if (message->type == MESSAGE_SIGNAL)
 			signal_command(session->command, message->number);
 		else if (message->type == MESSAGE_RESIZE)
@@ -143,6 +151,40 @@ static void end_other_processes(void)
 		continue;
 }
 
+/* All that no job changes. It looks at none of the host's files, but for a measured guest's
+ * parents. */
+static void set_up(struct session *session)
+{
+	session->log = system_open_log();
+	session->layers = mount_host_root(session->job.is_measured);
+	system_open_perf();
+	network_start_loopback();
+}
+
+/* Returns with the job's first message in hand. */
+static void connect_to_host(struct session *session)
+{
+	session->job.is_measured = is_measured();
+	if (session->job.is_measured) {
+		measured_connect();
+		receive(session);
+		set_up(session);
+		return;
+	}
+	session->host = system_open_port(EXEC_MESSAGE_PORT);
+	set_up(session);
+	await_job(session);
+}
+
+static void note_kernel(struct exec_outcome *outcome)
+{
+	struct utsname system;
+
+	if (uname(&system) == 0)
+		snprintf(outcome->kernel_release, sizeof(outcome->kernel_release), "%s",
+			 system.release);
+}
+
 int main(void)
 {
 	static struct session session;
@@ -150,30 +192,40 @@ int main(void)
 
 	mount_kernel_folders();
 	system_start_drivers();
-	session.host = system_open_port(EXEC_MESSAGE_PORT);
-	await_job(&session);
+	connect_to_host(&session);
 
-	const struct layers layers = mount_host_root();
+	const bool measured = session.job.is_measured;
 
 	receive_job(&session);
 	system_configure(&session.job.settings);
-	network_start(session.job.settings.has_user_network);
+	if (session.job.settings.has_user_network)
+		network_join();
 
-	session.streams = streams_new(&session.job.settings, session.host);
-	message_send(session.host, MESSAGE_STARTED, NULL, 0);
+	session.streams = streams_new(&session.job, session.host);
+	if (measured)
+		measured_fix_seed();
+	else
+		message_send(session.host, MESSAGE_STARTED, NULL, 0);
 	session.command = command_start(&session.job, session.streams);
 	streams_start(session.streams);
+	/* A measured guest stands still while it waits for a message. */
+	if (!measured)
+		start_thread(obey_host, &session);
 
-	const pthread_t listener = start_thread(obey_host, &session);
-
-	outcome.status = command_wait(session.command);
+	command_wait(session.command, &outcome);
 	streams_linger(session.streams, LINGER_SECONDS);
+	if (measured)
+		measured_call(SOFT_CALL_STOP, NULL, 0);
 	end_other_processes();
 	streams_finish(session.streams);
 	sync();
-	written_collect(&session.job, layers, session.host, &outcome.discards);
-	outcome.troubles = system_troubles();
+	written_collect(&session.job, session.layers, session.host, &outcome.discards);
+	outcome.troubles = system_troubles(session.log);
+	note_kernel(&outcome);
 	message_send(session.host, MESSAGE_ENDED, &outcome, sizeof(outcome));
-	pthread_join(listener, NULL);
-	return reboot(RB_POWER_OFF);
+	/* Until the host stops the machine. */
+	if (measured)
+		receive(&session);
+	for (;;)
+		pause();
 }

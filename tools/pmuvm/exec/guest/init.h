@@ -3,9 +3,8 @@
 #ifndef TOOLS_PMUVM_EXEC_GUEST_INIT_H
 #define TOOLS_PMUVM_EXEC_GUEST_INIT_H
 
-#include <pthread.h>
-
 #include "tools/pmuvm/exec/protocol.h"
+#include "vmm/soft/calls.h"
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 
@@ -16,6 +15,7 @@ struct job {
 	gid_t *groups;
 	size_t group_count;
 	struct exec_settings settings;
+	bool is_measured;
 };
 
 /*
@@ -24,15 +24,27 @@ struct job {
  */
 void require(bool ok, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
-pthread_t start_thread(void *(*run)(void *), void *opaque);
+void start_thread(void *(*run)(void *), void *opaque);
+
+/* measured.c */
+bool is_measured(void);
+/* Takes the place of opening the ports. A snapshot resumes inside it. */
+void measured_connect(void);
+void measured_fix_seed(void);
+size_t measured_call(enum soft_call call, const void *buffer, size_t size);
+/* Makes as many calls as the size needs, and returns the bytes that they moved. */
+size_t measured_transfer(enum soft_call call, const void *buffer, size_t size);
 
 /* system.c */
 void system_start_drivers(void);
 int system_open_port(const char *name);
 /* Work that saves every later command time, and so pays only before a snapshot. */
 void system_prepare(void);
+void system_open_perf(void);
 void system_configure(const struct exec_settings *settings);
-uint8_t system_troubles(void);
+/* From now on, for the next function. */
+int system_open_log(void);
+uint8_t system_troubles(int log);
 
 /* mounts.c */
 void mount_kernel_folders(void);
@@ -40,7 +52,11 @@ void mount_kernel_folders(void);
 struct layers {
 	int host, written;
 };
-struct layers mount_host_root(void);
+struct layers mount_host_root(bool with_fixed_parents);
+/* Whether a folder of the upper layer is only a place that init has mounted something on. */
+bool is_kernel_folder(const char *path);
+/* Before its path is known. mount_share() then only has to move it there. */
+void mount_share_aside(const struct exec_share *share);
 void mount_share(const struct exec_share *share);
 
 /* written.c: sends the host any JIT's symbol files, and sums up what else will be lost. */
@@ -48,14 +64,27 @@ void written_collect(const struct job *job, struct layers layers, int host,
 		     struct exec_discards *discards);
 
 /* network.c */
-void network_start(bool has_user_network);
+void network_start_loopback(void);
+/* Sets up the interface of `--net user`. */
+void network_join(void);
 
-/* pipe_file.c: a regular file whose bytes go into a pipe. Takes the pipe. */
-int pipe_file_open(int pipe);
+/* stream_file.c */
+struct stream_sink {
+	/* False makes the write fail with EPIPE. */
+	bool (*write)(void *opaque, const void *data, size_t size);
+	void (*closed)(void *opaque);
+	void *opaque;
+};
+/* Mounts the file for the next function, which then need not. */
+void stream_file_prepare_output(void);
+/* A regular file whose bytes go to the sink, on another thread. There is only one. */
+int stream_file_open_output(const struct stream_sink *sink);
+/* One that reads a measured command's input from the host, and only when it is asked to. */
+int stream_file_open_input(void);
 
 /* streams.c */
 struct streams;
-struct streams *streams_new(const struct exec_settings *settings, int host);
+struct streams *streams_new(const struct job *job, int host);
 /* In the command's process, once it leads a session. */
 void streams_adopt(const struct streams *streams);
 void streams_start(struct streams *streams);
@@ -68,7 +97,7 @@ void streams_finish(struct streams *streams);
 
 /* command.c */
 pid_t command_start(const struct job *job, const struct streams *streams);
-/* Reaps orphans too. Returns the status that a shell would give. */
-uint8_t command_wait(pid_t command);
+/* Reaps orphans too. Sets the outcome's status and signal. */
+void command_wait(pid_t command, struct exec_outcome *outcome);
 
 #endif

@@ -53,15 +53,20 @@ static void use_name_server(void)
 	mount(own, RESOLV_CONF, NULL, MS_BIND, NULL);
 }
 
-void network_start(bool has_user_network)
+void network_start_loopback(void)
 {
 	const struct ifreq loopback = { .ifr_name = "lo", .ifr_flags = IFF_UP };
 	const int fd = socket(AF_INET, SOCK_DGRAM, 0);
 
 	ioctl(fd, SIOCSIFFLAGS, &loopback);
-	if (has_user_network) {
-		require(join_user_network(fd), "set up eth0, which needs CONFIG_VIRTIO_NET");
-		use_name_server();
-	}
+	close(fd);
+}
+
+void network_join(void)
+{
+	const int fd = socket(AF_INET, SOCK_DGRAM, 0);
+
+	require(join_user_network(fd), "set up eth0, which needs CONFIG_VIRTIO_NET");
+	use_name_server();
 	close(fd);
 }

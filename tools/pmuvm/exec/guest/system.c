@@ -125,9 +125,10 @@ void system_prepare(void)
 		require(write_fully(copy, chunk, size), "copy " SYMBOLS);
 	close(copy);
 	close(list);
+	mount(SYMBOLS_COPY, SYMBOLS, NULL, MS_BIND, NULL);
 }
 
-void system_configure(const struct exec_settings *settings)
+void system_open_perf(void)
 {
 	set_sysctl("kernel/perf_event_paranoid", "-1");
 	set_sysctl("kernel/kptr_restrict", "0");
@@ -137,19 +138,31 @@ void system_configure(const struct exec_settings *settings)
 	set_sysctl("kernel/perf_cpu_time_max_percent", "0");
 	/* The watchdog would keep a counter for itself. */
 	set_sysctl("kernel/nmi_watchdog", "0");
+	/* perf 6.1's c2c report, which needs two CPUs, dies of SIGPIPE if it can read the core. */
+	if (sysconf(_SC_NPROCESSORS_ONLN) > 1)
+		mount("/dev/null", "/proc/kcore", NULL, MS_BIND, NULL);
+}
+
+void system_configure(const struct exec_settings *settings)
+{
 	require(clock_settime(CLOCK_REALTIME, &settings->date) == 0, "set the date");
 	require(sethostname(settings->host_name, strlen(settings->host_name)) == 0,
 		"set the host name");
 	open_tracing(settings->gid);
 	require(!settings->has_kvm || chmod("/dev/kvm", 0666) == 0,
 		"offer /dev/kvm, which needs CONFIG_KVM_AMD");
-	/* If there is no copy, the kernel's own list stays. */
-	mount(SYMBOLS_COPY, SYMBOLS, NULL, MS_BIND, NULL);
 }
 
-uint8_t system_troubles(void)
+int system_open_log(void)
 {
 	const int log = open("/dev/kmsg", O_RDONLY | O_NONBLOCK);
+
+	lseek(log, 0, SEEK_END);
+	return log;
+}
+
+uint8_t system_troubles(int log)
+{
 	char record[LOG_RECORD_MAX + 1];
 	uint8_t troubles = 0;
 	ssize_t size;
@@ -160,6 +173,5 @@ uint8_t system_troubles(void)
 		if (strstr(record, "Out of memory"))
 			troubles |= TROUBLE_OUT_OF_MEMORY;
 	}
-	close(log);
 	return troubles;
 }

@@ -172,7 +172,9 @@ static void examine(const char *local, const char *path, const struct stat *file
 	const size_t folder_length = name - 1 - path;
 	const bool is_map = jit_map_pid(name) && folder_length == strlen(walk.map_folder) &&
 			    memcmp(path, walk.map_folder, folder_length) == 0;
-	const bool is_jit = S_ISREG(file->st_mode) && (is_map || jit_dump_pid(name));
+	/* On the host, one measurement's symbol files would be in the next one's way. */
+	const bool is_jit =
+		!walk.job->is_measured && S_ISREG(file->st_mode) && (is_map || jit_dump_pid(name));
 	const bool is_whiteout = S_ISCHR(file->st_mode) && file->st_rdev == 0;
 	struct stat original;
 
@@ -194,7 +196,9 @@ static int visit(const char *local, const struct stat *file, int type, struct FT
 {
 	const char *path = local + (*local == '.');
 
-	if (place->level == 0 || type == FTW_NS)
+	if (place->level == 0 || type == FTW_NS || is_kernel_folder(path))
+		return FTW_CONTINUE;
+	if (walk.job->is_measured && strcmp(path, EXEC_FIXED_TOP) == 0)
 		return FTW_CONTINUE;
 	if (place->level <= walk.cache_level)
 		walk.cache_level = 0;

@@ -14,5 +14,8 @@
 	guest fuzz_x86_guest, 1, "tools/pmuvm/fuzz/guest/x86_guest.multiboot"
 	guest fuzz_arm64_guest, HAVE_ARM64_GUEST, "tools/pmuvm/fuzz/guest/arm64_guest.elf"
 	guest fuzz_riscv64_guest, HAVE_RISCV64_GUEST, "tools/pmuvm/fuzz/guest/riscv64_guest.elf"
+	guest target_x86_guest, 1, "tools/pmuvm/fuzz/guest/target/x86_guest.multiboot"
+	guest target_arm64_guest, HAVE_ARM64_GUEST, "tools/pmuvm/fuzz/guest/target/arm64_guest.elf"
+	guest target_riscv64_guest, HAVE_RISCV64_GUEST, "tools/pmuvm/fuzz/guest/target/riscv64_guest.elf"
 
 	.section .note.GNU-stack, "", %progbits

@@ -92,9 +92,12 @@ static char *choose_host(struct campaign *campaign, const char *spec, const char
 						.source = kvm ? SOURCE_CLOCK : SOURCE_EXACT };
 	g_autofree char *remark = NULL;
 
-	campaign->config = (struct machine_config){
-		.memory_size = 4 * MIB, .cpus = 1, .pmu = spec, .console_in = -1
-	};
+	/* The timing is flat, since the expected counts have a cycle for each instruction. */
+	campaign->config = (struct machine_config){ .memory_size = 4 * MIB,
+						    .cpus = 1,
+						    .pmu = spec,
+						    .console_in = -1,
+						    .timing_was_chosen = true };
 	if (engine && !kvm && g_ascii_strcasecmp(engine, "soft") != 0) {
 		(void)fail_usage(error, "unknown --engine '%s'; choose soft or kvm", engine);
 		return NULL;
@@ -211,7 +214,9 @@ static bool report_finding(struct campaign *campaign, struct fuzz_case *test, co
 	if (written)
 		fprintf(stderr,
 			"What the model does is in %s. To see the guest differ:\n  pmuvm run --engine %s --pmu %s --kernel %s\n",
-			path, campaign->config.engine->emulates ? "soft" : "kvm --source clock",
+			path,
+			campaign->config.engine->emulates ? "soft --timing flat" :
+							    "kvm --source clock",
 			test->spec, image_path);
 	compiler_close(&compiler);
 	return written;

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "tools/pmuvm/fuzz/guest/compile.h"
 
+#include "tools/pmuvm/fuzz/guest/link.h"
+
 #define SBI_PMU_FW_ILLEGAL_INSN 4
 #define SBI_PMU_FW_SET_TIMER	5
 
@@ -260,4 +262,16 @@ void compile_case(struct compiler *compiler, const struct fuzz_case *test, bool 
 			break;
 		}
 	}
+}
+
+struct image *compiler_link(const struct compiler *compiler)
+{
+	if (compiler->steps->len > PROGRAM_MAX_STEPS)
+		return NULL;
+
+	g_autoptr(GBytes) file =
+		guest_link(compiler->isa->file, compiler->isa->file_end, sizeof(struct step),
+			   compiler->steps->data, (compiler->steps->len + 1) * sizeof(struct step));
+
+	return image_new("fuzz-guest", g_bytes_get_data(file, NULL), g_bytes_get_size(file));
 }

@@ -1,36 +1,34 @@
 /* SPDX-License-Identifier: MIT */
-/* Puts the steps at the end of a guest's file, and points its placeholder's segment at them. */
+/* Puts a program at the end of a guest's file, and points its placeholder's segment at it. */
+#include "tools/pmuvm/fuzz/guest/link.h"
+
 #include <elf.h>
 
-#include "tools/pmuvm/fuzz/guest/compile.h"
+#define SEGMENT_ALIGNMENT 4096
 
-#define POINT_AT_STEPS(Elf, file, offset, size)                                 \
+#define POINT_AT_PROGRAM(Elf, file, placeholder_size, offset, size)             \
 	do {                                                                    \
 		const Elf##_Ehdr *header = (const Elf##_Ehdr *)(file);          \
 		Elf##_Phdr *segment = (Elf##_Phdr *)((file) + header->e_phoff); \
                                                                                 \
-		while (segment->p_memsz != sizeof(struct step))                 \
+		while (segment->p_memsz != (placeholder_size))                  \
 			segment++;                                              \
-		segment->p_offset = offset;                                     \
-		segment->p_filesz = segment->p_memsz = size;                    \
+		segment->p_offset = (uint32_t)(offset);                         \
+		segment->p_filesz = segment->p_memsz = (uint32_t)(size);        \
 	} while (0)
 
-struct image *compiler_link(const struct compiler *compiler)
+GBytes *guest_link(const uint8_t *guest, const uint8_t *guest_end, size_t placeholder_size,
+		   const void *program, size_t program_size)
 {
-	const size_t code_size = guest_file_size(compiler->isa);
-	const uint32_t offset = (uint32_t)align_up(code_size, GUEST_PAGE_SIZE);
-	const uint32_t size = (compiler->steps->len + 1) * (uint32_t)sizeof(struct step);
+	const size_t code_size = (uintptr_t)guest_end - (uintptr_t)guest;
+	const size_t offset = (code_size / SEGMENT_ALIGNMENT + 1) * SEGMENT_ALIGNMENT;
+	uint8_t *file = g_malloc0(offset + program_size);
 
-	if (compiler->steps->len > PROGRAM_MAX_STEPS)
-		return NULL;
-
-	g_autofree uint8_t *file = g_malloc0(offset + size);
-
-	memcpy(file, compiler->isa->file, code_size);
-	memcpy(file + offset, compiler->steps->data, size);
+	memcpy(file, guest, code_size);
+	memcpy(file + offset, program, program_size);
 	if (file[EI_CLASS] == ELFCLASS64)
-		POINT_AT_STEPS(Elf64, file, offset, size);
+		POINT_AT_PROGRAM(Elf64, file, placeholder_size, offset, program_size);
 	else
-		POINT_AT_STEPS(Elf32, file, offset, size);
-	return image_new("fuzz-guest", file, offset + size);
+		POINT_AT_PROGRAM(Elf32, file, placeholder_size, offset, program_size);
+	return g_bytes_new_take(file, offset + program_size);
 }

@@ -4,6 +4,7 @@
 
 #define CYCLE_COUNTER 31
 #define SW_INCR	      0x00
+#define CPU_CYCLES    0x11
 #define CHAIN	      0x1e
 
 /* Bit numbers */
@@ -40,40 +41,71 @@ static uint64_t code_of(const struct reference *ref, unsigned int i)
 	return ref->selector[i] & 0xffff;
 }
 
-/* Returns whether the counter overflowed. */
-static bool add_one(struct reference *ref, unsigned int i)
+struct reference_input reference_arm_input(const struct reference *ref, unsigned int counter)
 {
-	const bool is_long = bit(ref->pmcr, i == CYCLE_COUNTER ? PMCR_LC : PMCR_LP);
+	const uint64_t code = counter == CYCLE_COUNTER ? CPU_CYCLES : code_of(ref, counter);
 
-	ref->count[i]++;
-	ref->count[i] &= ref->shape->bits[i == CYCLE_COUNTER ? ROLE_PMCCNTR : ROLE_COUNTER];
-	if (is_long ? ref->count[i] : (uint32_t)ref->count[i])
-		return false;
-	ref->status |= VPMU_BIT(i);
-	return true;
+	if (!bit(ref->pmcr, PMCR_E) || !bit(ref->enable, counter) || code == SW_INCR ||
+	    code == CHAIN)
+		return (struct reference_input){ 0 };
+
+	const enum vpmu_event event = fuzz_event_of(ref->shape, code);
+
+	return (struct reference_input){ !bit(ref->selector[counter], NOT_EL1),
+					 !bit(ref->selector[counter], NOT_EL0),
+					 code,
+					 event,
+					 event,
+					 FUZZ_NO_EVENT };
 }
 
-static void add_one_and_chain(struct reference *ref, unsigned int i)
+/* Returns how often the counter overflowed. */
+static uint64_t add(struct reference *ref, unsigned int i, uint64_t n)
 {
-	if (add_one(ref, i) && i % 2 == 0 && !bit(ref->pmcr, PMCR_LP) &&
-	    code_of(ref, i + 1) == CHAIN && may_count(ref, i + 1))
-		add_one(ref, i + 1);
+	const uint64_t before = ref->count[i];
+	uint64_t overflows = (n >> 32) + (((before & UINT32_MAX) + (n & UINT32_MAX)) >> 32);
+
+	if (bit(ref->pmcr, i == CYCLE_COUNTER ? PMCR_LC : PMCR_LP))
+		overflows = before + n < before;
+	ref->count[i] =
+		(before + n) & ref->shape->bits[i == CYCLE_COUNTER ? ROLE_PMCCNTR : ROLE_COUNTER];
+	if (overflows) {
+		ref->statistics.overflows++;
+		ref->status |= VPMU_BIT(i);
+	}
+	return overflows;
 }
 
-void reference_arm_event(struct reference *ref, enum vpmu_event event)
+static void add_and_chain(struct reference *ref, unsigned int i, uint64_t n)
 {
-	const struct fuzz_shape *shape = ref->shape;
+	const uint64_t overflows = add(ref, i, n);
 
-	for (unsigned int i = 0; i < shape->counters; i++)
-		if (may_count(ref, i) && fuzz_event_of(shape, code_of(ref, i)) == event)
-			add_one_and_chain(ref, i);
+	if (i % 2 == 0 && !bit(ref->pmcr, PMCR_LP) && code_of(ref, i + 1) == CHAIN &&
+	    may_count(ref, i + 1))
+		add(ref, i + 1, overflows);
+}
 
-	if (event != VPMU_EVENT_CYCLES || !bit(shape->events, event) ||
-	    !may_count(ref, CYCLE_COUNTER))
-		return;
-	if (bit(ref->pmcr, PMCR_D) && !bit(ref->pmcr, PMCR_LC) && ++ref->divider % 64)
-		return;
-	add_one(ref, CYCLE_COUNTER);
+static uint64_t divide_by_64(struct reference *ref, uint64_t n)
+{
+	const unsigned int held = ref->divider + n % 64;
+
+	ref->divider = held % 64;
+	return n / 64 + held / 64;
+}
+
+void reference_arm_events(struct reference *ref, enum vpmu_event event, uint64_t n)
+{
+	for (uint64_t enabled = ref->enable; enabled;) {
+		const unsigned int i = vpmu_take_bit(&enabled);
+		const struct reference_input input = reference_arm_input(ref, i);
+		const bool divided =
+			i == CYCLE_COUNTER && bit(ref->pmcr, PMCR_D) && !bit(ref->pmcr, PMCR_LC);
+
+		if (!reference_counts_now(ref, input) || input.counted != event)
+			continue;
+		ref->statistics.totals[event] += n;
+		add_and_chain(ref, i, divided ? divide_by_64(ref, n) : n);
+	}
 }
 
 /* Who may make an access */
@@ -166,7 +198,7 @@ static void software_increment(struct reference *ref, uint64_t counters)
 {
 	for (unsigned int i = 0; i < ref->shape->counters; i++)
 		if (bit(counters, i) && code_of(ref, i) == SW_INCR && may_count(ref, i))
-			add_one_and_chain(ref, i);
+			add_and_chain(ref, i, 1);
 }
 
 static uint64_t common_events(const struct fuzz_shape *shape, unsigned int first)

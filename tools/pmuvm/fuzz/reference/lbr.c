@@ -20,7 +20,7 @@ enum {
 
 #define MAX_CYCLES 65535
 
-static bool records_mode(const struct reference *ref, enum vpmu_mode mode)
+bool reference_lbr_records_mode(const struct reference *ref, enum vpmu_mode mode)
 {
 	return !(ref->shape->lbr_features & VPMU_BRANCHES_PRIVILEGE_FILTER) ||
 	       bit(ref->lbr_ctl, mode == VPMU_MODE_USER ? USR : OS);
@@ -32,19 +32,53 @@ static bool records_kind(const struct reference *ref, enum vpmu_branch_kind kind
 	       bit(ref->lbr_ctl, FIRST_KIND + kind);
 }
 
+bool reference_lbr_may_skip_a_kind(const struct reference *ref)
+{
+	for (enum vpmu_branch_kind kind = 0; kind <= VPMU_BRANCH_OTHER; kind++)
+		if (!records_kind(ref, kind))
+			return true;
+	return bit(ref->lbr_ctl, CALL_STACK);
+}
+
+bool reference_lbr_is_enabled(const struct reference *ref)
+{
+	return bit(ref->lbr_ctl, LBREN) && !bit(ref->status, LBR_FRZ);
+}
+
+bool reference_lbr_wants_refill(const struct reference *ref)
+{
+	return ref->lbr_at_pmi == LBR_WAS_RECORDING ? bit(ref->lbr_ctl, LBREN) :
+						      ref->lbr_at_pmi == LBR_WAS_STOPPED_BY_PMI;
+}
+
+static void empty(struct reference *ref)
+{
+	memset(ref->records, 0, sizeof(ref->records));
+	ref->lbr_cycles = 0;
+}
+
+void reference_lbr_refill(struct reference *ref, bool begin)
+{
+	if (begin)
+		empty(ref);
+	else if (ref->refilling)
+		ref->lbr_at_pmi = LBR_WAS_OFF;
+	ref->refilling = begin && ref->lbr_depth;
+}
+
 void reference_lbr_branch(struct reference *ref, const struct vpmu_branch *branch)
 {
 	static const uint64_t types[] = { 0, 2, 1, 4, 3, 5, 8 };
 	struct reference_record *records = ref->records;
 	const size_t all_but_one = (ref->lbr_depth - 1) * sizeof(*records);
 
-	if (!bit(ref->lbr_ctl, LBREN) || bit(ref->status, LBR_FRZ))
+	if (!reference_lbr_is_enabled(ref) && !ref->refilling)
 		return;
 	ref->lbr_cycles =
 		vpmu_min(ref->lbr_cycles + vpmu_min(branch->cycles, MAX_CYCLES), MAX_CYCLES);
 	if (branch->interrupt)
 		ref->last_event = records[0];
-	if (!records_kind(ref, branch->kind) || !records_mode(ref, branch->to_mode))
+	if (!records_kind(ref, branch->kind) || !reference_lbr_records_mode(ref, branch->to_mode))
 		return;
 	if (bit(ref->lbr_ctl, CALL_STACK) && branch->kind == VPMU_BRANCH_RET) {
 		memmove(records, records + 1, all_but_one);
@@ -55,7 +89,7 @@ void reference_lbr_branch(struct reference *ref, const struct vpmu_branch *branc
 	    branch->to == branch->from + 5)
 		return;
 	memmove(records + 1, records, all_but_one);
-	records[0].from = records_mode(ref, ref->mode) ? branch->from : UINT64_MAX;
+	records[0].from = reference_lbr_records_mode(ref, ref->mode) ? branch->from : UINT64_MAX;
 	records[0].to = branch->to;
 	records[0].info = ref->lbr_cycles | types[branch->kind] << 56 | VPMU_BIT(CYC_CNT_VALID) |
 			  (uint64_t)branch->mispredicted << MISPRED;
@@ -67,8 +101,7 @@ static bool access_depth(struct reference *ref, struct reference_access *access)
 	if (access->write) {
 		if (!access->value || access->value % 8 || access->value > ref->shape->lbr_depth)
 			return false;
-		memset(ref->records, 0, sizeof(ref->records));
-		ref->lbr_cycles = 0;
+		empty(ref);
 	}
 	load_or_store(&ref->lbr_depth, access, UINT64_MAX);
 	return true;
@@ -93,6 +126,8 @@ bool reference_lbr_access(struct reference *ref, struct reference_access *access
 	case ROLE_LBR_CTL:
 		if (access->write && access->value & ~bits)
 			return false;
+		if (access->write && ref->lbr_at_pmi == LBR_WAS_STOPPED_BY_PMI)
+			ref->lbr_at_pmi = LBR_WAS_RECORDING;
 		load_or_store(&ref->lbr_ctl, access, bits);
 		return true;
 	case ROLE_LBR_DEPTH:

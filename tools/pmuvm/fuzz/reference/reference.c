@@ -1,14 +1,17 @@
 /* SPDX-License-Identifier: MIT */
 #include "tools/pmuvm/fuzz/reference/reference.h"
 
+#define MAX_SINGLE_EVENTS 8 /* more are added in one go */
+
 static const struct {
 	enum vpmu_access (*access)(struct reference *ref, struct reference_access *access);
-	void (*event)(struct reference *ref, enum vpmu_event event);
+	struct reference_input (*input)(const struct reference *ref, unsigned int counter);
+	void (*events)(struct reference *ref, enum vpmu_event event, uint64_t n);
 } models[] = {
-	[FUZZ_INTEL] = { reference_x86_access, reference_x86_event },
-	[FUZZ_AMD] = { reference_x86_access, reference_x86_event },
-	[FUZZ_ARMV8] = { reference_arm_access, reference_arm_event },
-	[FUZZ_RISCV] = { reference_riscv_access, reference_riscv_event },
+	[FUZZ_INTEL] = { reference_x86_access, reference_x86_input, reference_x86_events },
+	[FUZZ_AMD] = { reference_x86_access, reference_x86_input, reference_x86_events },
+	[FUZZ_ARMV8] = { reference_arm_access, reference_arm_input, reference_arm_events },
+	[FUZZ_RISCV] = { reference_riscv_access, reference_riscv_input, reference_riscv_events },
 };
 
 static void reset(struct reference *ref)
@@ -16,6 +19,9 @@ static void reset(struct reference *ref)
 	const struct fuzz_shape *shape = ref->shape;
 
 	*ref = (struct reference){ .shape = shape,
+				   .source = ref->source,
+				   .raw_events = ref->raw_events,
+				   .statistics = ref->statistics,
 				   .mode = ref->mode,
 				   .lbr_depth = shape->lbr_depth };
 	if (fuzz_is_x86(shape))
@@ -26,9 +32,29 @@ static void reset(struct reference *ref)
 
 void reference_start(struct reference *ref, const struct fuzz_shape *shape)
 {
-	ref->shape = shape;
-	ref->mode = VPMU_MODE_KERNEL;
+	*ref = (struct reference){ .shape = shape };
 	reset(ref);
+}
+
+struct reference_input reference_input(const struct reference *ref, unsigned int counter)
+{
+	return models[ref->shape->model].input(ref, counter);
+}
+
+static void count(struct reference *ref, enum vpmu_event event, uint64_t n)
+{
+	const uint64_t stride = n > MAX_SINGLE_EVENTS ? n : 1;
+
+	for (; n; n -= stride)
+		models[ref->shape->model].events(ref, event, stride);
+}
+
+bool reference_would_overflow(const struct reference *ref, enum vpmu_event event, uint64_t n)
+{
+	struct reference copy = *ref;
+
+	count(&copy, event, n);
+	return copy.statistics.overflows != ref->statistics.overflows;
 }
 
 static struct fuzz_answer access_register(struct reference *ref, const struct fuzz_op *op)
@@ -52,18 +78,24 @@ static struct fuzz_answer access_register(struct reference *ref, const struct fu
 
 static bool interrupt(struct reference *ref)
 {
-	const bool pmi = ref->pmi;
+	bool level = ref->pmi;
 
 	ref->pmi = false;
 	if (ref->shape->model == FUZZ_ARMV8)
-		return bit(ref->pmcr, 0) && ref->status & ref->pminten;
-	return ref->shape->model == FUZZ_RISCV ? ref->sip != 0 : pmi;
+		level = bit(ref->pmcr, 0) && ref->status & ref->pminten;
+	else if (ref->shape->model == FUZZ_RISCV)
+		level = ref->sip;
+	ref->statistics.interrupts += level && (fuzz_is_x86(ref->shape) || !ref->statistics.level);
+	ref->statistics.level = level;
+	return level;
 }
 
 struct fuzz_answer reference_play(struct reference *ref, const struct fuzz_op *op)
 {
 	struct fuzz_answer answer = { .access = VPMU_ACCESS_OK };
 
+	ref->statistics.accesses += op->kind == VPMU_TRACE_WRITE || op->kind == VPMU_TRACE_READ ||
+				    op->kind == VPMU_TRACE_RDPMC || op->kind == VPMU_TRACE_SBI;
 	switch (op->kind) {
 	case VPMU_TRACE_WRITE:
 	case VPMU_TRACE_READ:
@@ -89,8 +121,14 @@ struct fuzz_answer reference_play(struct reference *ref, const struct fuzz_op *o
 		ref->mode = op->branch.to_mode;
 		break;
 	case VPMU_TRACE_COUNT:
-		for (uint64_t n = 0; n < op->value; n++)
-			models[ref->shape->model].event(ref, op->target);
+		count(ref, op->target, op->value);
+		break;
+	case VPMU_TRACE_REFILL:
+		reference_lbr_refill(ref, !op->target);
+		break;
+	case VPMU_TRACE_MIGRATE: /* to a new PMU */
+		ref->statistics = (struct reference_statistics){ 0 };
+		ref->refilling = false;
 		break;
 	case VPMU_TRACE_IRQ:
 		answer.value = interrupt(ref);

@@ -73,15 +73,38 @@ static bool may_count(const struct reference *ref, unsigned int i)
 	       !bit(ref->config[i].flags, ref->mode == VPMU_MODE_USER ? UINH : SINH);
 }
 
-void reference_riscv_event(struct reference *ref, enum vpmu_event event)
+struct reference_input reference_riscv_input(const struct reference *ref, unsigned int counter)
 {
-	for (unsigned int i = 0; i < FUZZ_FIRST_HPM + ref->shape->counters; i++) {
-		const bool fixed = i < FUZZ_FIRST_HPM;
+	const struct reference_config *config = &ref->config[counter];
 
-		if (!may_count(ref, i) ||
-		    event != (fixed ? fixed_event(i) : event_of(ref, &ref->config[i])))
+	if (!bit(ref->enable, counter) || kind_of(ref, counter) == FIRMWARE)
+		return (struct reference_input){ 0 };
+
+	const enum vpmu_event event =
+		counter < FUZZ_FIRST_HPM ? fixed_event(counter) : event_of(ref, config);
+
+	return (struct reference_input){ !bit(config->flags, SINH),
+					 !bit(config->flags, UINH),
+					 event,
+					 event,
+					 event,
+					 FUZZ_NO_EVENT };
+}
+
+void reference_riscv_events(struct reference *ref, enum vpmu_event event, uint64_t n)
+{
+	for (uint64_t enabled = ref->enable; enabled;) {
+		const unsigned int i = vpmu_take_bit(&enabled);
+		const struct reference_input input = reference_riscv_input(ref, i);
+
+		if (!reference_counts_now(ref, input) || input.counted != event)
 			continue;
-		if (++ref->count[i] == 0 && !fixed && !bit(ref->status, i)) {
+		ref->statistics.totals[event] += n;
+		ref->count[i] += n;
+		if (ref->count[i] >= n)
+			continue;
+		ref->statistics.overflows++;
+		if (i >= FUZZ_FIRST_HPM && !bit(ref->status, i)) {
 			set_bit(&ref->status, i, true);
 			set_bit(&ref->sip, LCOFIP, true);
 		}
@@ -250,4 +273,35 @@ struct fuzz_answer reference_riscv_sbi(struct reference *ref, const struct fuzz_
 	default:
 		return (struct fuzz_answer){ .sbi_error = NOT_SUPPORTED };
 	}
+}
+
+/* Saved state */
+
+bool reference_riscv_has_counter(const struct reference *ref, unsigned int counter)
+{
+	return kind_of(ref, counter) != ABSENT;
+}
+
+uint64_t reference_riscv_saved_config(const struct reference *ref, unsigned int counter)
+{
+	const struct reference_config *config = &ref->config[counter];
+	const uint64_t code = kind_of(ref, counter) == FIRMWARE ? config->event_idx & 0xffff :
+								  event_of(ref, config);
+
+	return config->in_use ? code << 8 | (config->flags & 0x60) | 1 : 0;
+}
+
+bool reference_riscv_config_is_valid(const struct reference *ref, unsigned int counter,
+				     uint64_t word)
+{
+	const enum kind kind = kind_of(ref, counter);
+	const struct reference_config config = { true, word & 0x60,
+						 kind == FIRMWARE ?
+							 FUZZ_SBI_FIRMWARE_EVENT + (word >> 8) :
+							 FUZZ_SBI_RAW_EVENT,
+						 word >> 8 };
+
+	if (!word)
+		return !bit(ref->status, counter) && (kind == FIXED || !bit(ref->enable, counter));
+	return kind != ABSENT && (word & 0x9f) == 1 && can_count(ref, counter, &config);
 }

@@ -54,13 +54,16 @@ static bool interrupts(const struct reference *ref, unsigned int counter)
 
 /* Counting */
 
-static bool fixed_counts(const struct reference *ref, unsigned int counter, enum vpmu_event event)
+static struct reference_input fixed_input(const struct reference *ref, unsigned int counter)
 {
 	static const enum vpmu_event events[] = { VPMU_EVENT_INSTRUCTIONS, VPMU_EVENT_CYCLES,
 						  VPMU_EVENT_REF_CYCLES };
 
-	return event == events[counter - FIXED] &&
-	       bit(fixed_field(ref, counter), ref->mode == VPMU_MODE_USER ? FIXED_USR : FIXED_OS);
+	return (struct reference_input){ .in_kernel = bit(fixed_field(ref, counter), FIXED_OS),
+					 .in_user = bit(fixed_field(ref, counter), FIXED_USR),
+					 .selected = events[counter - FIXED],
+					 .counted = events[counter - FIXED],
+					 .cancelling = FUZZ_NO_EVENT };
 }
 
 /* AMD's HG_ONLY field: with neither bit all events count, and any other value needs EFER.SVME. */
@@ -72,72 +75,121 @@ static bool host_guest_filter_passes(const struct reference *ref, uint64_t selec
 	       bit(selector, ref->svm == VPMU_SVM_GUEST ? GUEST_ONLY : HOST_ONLY);
 }
 
-static bool general_counts(struct reference *ref, unsigned int counter, enum vpmu_event event)
+/* The table in docs/sources.md. */
+static void apply_threshold(struct reference_input *input)
 {
-	const uint64_t selector = ref->selector[counter];
-	const unsigned int cmask = selector >> 24 & 0xff;
-	uint64_t *to_cancel = &ref->cycles_to_cancel[counter];
-	enum vpmu_event selected;
+	const unsigned int cmask = input->code >> 24 & 0xff;
+	const bool cycles = input->selected == VPMU_EVENT_CYCLES;
 
-	if (!bit(selector, EN) || !bit(selector, ref->mode == VPMU_MODE_USER ? USR : OS) ||
-	    !host_guest_filter_passes(ref, selector))
-		return false;
-	selected = fuzz_event_of(ref->shape, selector & CODE_BITS);
-	if (selected == FUZZ_NO_EVENT)
-		return false;
-	if (bit(selector, EDGE))
-		return cmask <= 1 && event == selected && event != VPMU_EVENT_CYCLES;
-	if (!cmask || !bit(selector, INV))
-		return cmask <= 1 && event == selected;
-	if (cmask > 1)
-		return event == VPMU_EVENT_CYCLES;
-
-	if (event == selected)
-		++*to_cancel;
-	if (event != VPMU_EVENT_CYCLES)
-		return false;
-	if (!*to_cancel)
-		return true;
-	--*to_cancel;
-	return false;
+	if (bit(input->code, EDGE)) {
+		input->counted = cmask <= 1 && !cycles ? input->selected : FUZZ_NO_EVENT;
+	} else if (!cmask || !bit(input->code, INV)) {
+		input->counted = cmask <= 1 ? input->selected : FUZZ_NO_EVENT;
+	} else if (cmask > 1) {
+		input->counted = VPMU_EVENT_CYCLES;
+	} else if (!cycles) {
+		input->counted = VPMU_EVENT_CYCLES;
+		input->cancelling = input->selected;
+	}
 }
 
-static void raise_pmi(struct reference *ref)
+static struct reference_input general_input(const struct reference *ref, uint64_t selector)
+{
+	struct reference_input input = { .in_kernel = bit(selector, OS),
+					 .in_user = bit(selector, USR),
+					 .code = selector & (CODE_BITS | FUZZ_THRESHOLD_BITS),
+					 .counted = FUZZ_NO_EVENT,
+					 .cancelling = FUZZ_NO_EVENT };
+
+	if (!bit(selector, EN) || !host_guest_filter_passes(ref, selector))
+		return (struct reference_input){ 0 };
+	input.selected = fuzz_event_of(ref->shape, selector & CODE_BITS);
+	if (ref->emulating)
+		input.counted = fuzz_has_threshold(input.code) ? FUZZ_NO_EVENT : input.selected;
+	else if (ref->source == VPMU_SOURCE_PERF &&
+		 (ref->raw_events || input.selected != FUZZ_NO_EVENT))
+		input.counted = fuzz_raw_event(ref->shape, input.code);
+	else if (input.selected != FUZZ_NO_EVENT)
+		apply_threshold(&input);
+	return input;
+}
+
+struct reference_input reference_x86_input(const struct reference *ref, unsigned int counter)
+{
+	if (!bit(ref->enable, counter) || bit(ref->status, CTR_FRZ))
+		return (struct reference_input){ 0 };
+	return counter < FIXED ? general_input(ref, ref->selector[counter]) :
+				 fixed_input(ref, counter);
+}
+
+void reference_x86_raise_pmi(struct reference *ref)
 {
 	const bool streamlined = ref->shape->version >= 4;
+	const bool stops_lbr = bit(ref->debugctl, FREEZE_LBRS) && !streamlined;
 
 	ref->pmi = true;
+	ref->pmi_due = false;
+	if (reference_lbr_is_enabled(ref))
+		ref->lbr_at_pmi = stops_lbr ? LBR_WAS_STOPPED_BY_PMI : LBR_WAS_RECORDING;
 	if (bit(ref->debugctl, FREEZE_PERFMON) && streamlined)
 		ref->status |= VPMU_BIT(CTR_FRZ);
 	if (bit(ref->debugctl, FREEZE_PERFMON) && !streamlined)
 		ref->enable = 0;
 	if (bit(ref->debugctl, FREEZE_LBRS) && streamlined)
 		ref->status |= VPMU_BIT(LBR_FRZ);
-	if (bit(ref->debugctl, FREEZE_LBRS) && !streamlined) {
+	if (stops_lbr) {
 		ref->lbr_ctl &= ~UINT64_C(1);
 		ref->debugctl &= ~UINT64_C(1);
 	}
 }
 
-void reference_x86_event(struct reference *ref, enum vpmu_event event)
+static void count_at_once(struct reference *ref, enum vpmu_event event, uint64_t n)
 {
-	bool pmi = false;
-
-	if (bit(ref->status, CTR_FRZ))
-		return;
 	for (uint64_t enabled = ref->enable; enabled;) {
 		const unsigned int i = vpmu_take_bit(&enabled);
+		const struct reference_input input = reference_x86_input(ref, i);
+		uint64_t *to_cancel = &ref->cycles_to_cancel[i];
 
-		if (!(i < FIXED ? general_counts(ref, i, event) : fixed_counts(ref, i, event)))
+		if (!reference_counts_now(ref, input))
 			continue;
-		if (++ref->count[i] <= WIDTH_MASK)
+		if (input.cancelling == event)
+			*to_cancel = vpmu_saturating_add(*to_cancel, n);
+		if (input.counted != event)
 			continue;
-		ref->count[i] = 0;
-		ref->status |= VPMU_BIT(i);
-		pmi |= interrupts(ref, i);
+
+		const uint64_t added = n > *to_cancel ? n - *to_cancel : 0;
+
+		*to_cancel -= n - added;
+		ref->statistics.totals[input.selected] += added;
+		if (added > WIDTH_MASK - ref->count[i]) {
+			ref->statistics.overflows++;
+			ref->status |= VPMU_BIT(i);
+			ref->pmi_due |= interrupts(ref, i);
+		}
+		ref->count[i] = (ref->count[i] + added) & WIDTH_MASK;
 	}
-	if (pmi)
-		raise_pmi(ref);
+	if (ref->pmi_due && ref->source == VPMU_SOURCE_EXACT)
+		reference_x86_raise_pmi(ref);
+}
+
+/* The first PMI may freeze the counters. If it does not, no later one will. */
+void reference_x86_events(struct reference *ref, enum vpmu_event event, uint64_t n)
+{
+	uint64_t to_pmi = n;
+
+	for (uint64_t enabled = n > 1 ? ref->enable : 0; enabled;) {
+		const unsigned int i = vpmu_take_bit(&enabled);
+		const struct reference_input input = reference_x86_input(ref, i);
+
+		if (reference_counts_now(ref, input) && input.counted == event &&
+		    interrupts(ref, i))
+			to_pmi =
+				vpmu_min(to_pmi, vpmu_saturating_add(WIDTH_MASK - ref->count[i] + 1,
+								     ref->cycles_to_cancel[i]));
+	}
+	count_at_once(ref, event, to_pmi);
+	if (n > to_pmi)
+		count_at_once(ref, event, n - to_pmi);
 }
 
 /* Registers */
@@ -218,6 +270,8 @@ static bool perform(struct reference *ref, struct reference_access *access)
 		return true;
 	case ROLE_STATUS_CLEAR:
 		ref->status &= ~access->value;
+		if (access->value & ref->shape->all_counters)
+			ref->lbr_at_pmi = LBR_WAS_OFF;
 		return true;
 	case ROLE_STATUS_SET:
 		ref->status |= access->value;
@@ -305,5 +359,29 @@ uint32_t reference_x86_cpuid(const struct fuzz_shape *shape, const struct fuzz_o
 		regs[EAX] = 1;
 		regs[EBX] = shape->counters;
 	}
+	return regs[op->cpuid_register];
+}
+
+uint32_t reference_x86_cpuid_bits(const struct fuzz_op *op)
+{
+	uint32_t regs[4] = { 0 };
+
+	if (op->target == 0xa || op->target == 0x1c || op->target == 0x23 ||
+	    op->target == 0x8000001b || op->target == 0x80000022)
+		return UINT32_MAX;
+	if (op->target == 1) {
+		regs[ECX] = 1U << 2 | 1U << 4 | 1U << 15;
+		regs[EDX] = 1U << 21;
+	}
+	if (op->target == 7 && op->subleaf == 0) {
+		regs[ECX] = 1U << 24;
+		regs[EDX] = 1U << 19;
+	}
+	if (op->target == 7 && op->subleaf == 1)
+		regs[EAX] = 1U << 8;
+	if (op->target == 0x80000001)
+		regs[ECX] = 1U << 10 | 1U << 23 | 1U << 24 | 1U << 27 | 1U << 28;
+	if (op->target == 0x80000008)
+		regs[EBX] = 1U << 1 | 1U << 31;
 	return regs[op->cpuid_register];
 }
