@@ -11,6 +11,8 @@ int main(int argc, char **argv)
 {
 	pid_t child;
 
+	if (getpid() != 1)
+		errx(1, "this powers off, so it runs only as a guest's init");
 	if (posix_spawn(&child, "/exact_counts", NULL, NULL, argv, environ))
 		warnx("cannot start /exact_counts");
 	else

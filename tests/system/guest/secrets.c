@@ -3,6 +3,7 @@
  * An init that prints a random number and the date: at boot, and after each line of input. The line
  * "q" powers off. The line "c" first computes for a while.
  */
+#include <err.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/random.h>
@@ -26,6 +27,8 @@ int main(void)
 {
 	char line[16];
 
+	if (getpid() != 1)
+		errx(1, "this powers off, so it runs only as a guest's init");
 	report("boot");
 	while (fgets(line, sizeof(line), stdin) && *line != 'q') {
 		volatile double sum = 0;

@@ -177,6 +177,8 @@ static void report(const char *name, uint64_t time, uint64_t alone)
 
 int main(void)
 {
+	if (getpid() != 1)
+		errx(1, "this powers off, so it runs only as a guest's init");
 	move_to(0);
 	for (uint32_t cpu = 0; cpu < CPUS; cpu++)
 		sem_init(&batons[cpu], 0, 0);

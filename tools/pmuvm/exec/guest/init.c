@@ -2,6 +2,7 @@
 /* The first process of a `pmuvm exec` guest: runs the host's command, and reports. */
 #include "tools/pmuvm/exec/guest/init.h"
 
+#include <err.h>
 #include <errno.h>
 #include <pthread.h>
 #include <signal.h>
@@ -190,6 +191,9 @@ int main(void)
 	static struct session session;
 	static struct exec_outcome outcome;
 
+	/* The build leaves this program where root could start it on the host. */
+	if (getpid() != 1)
+		errx(EXIT_FAILURE, "this powers off, so it runs only as a guest's init");
 	mount_kernel_folders();
 	system_start_drivers();
 	connect_to_host(&session);
