@@ -340,6 +340,10 @@ static void take_host_records(struct vcpu *vcpu, const struct scoped_meter *scop
 			in_guest = true;
 			continue;
 		}
+		/* An overflow may skid into a mode that its event leaves out. */
+		if (vpmu_excludes(vcpu->profile->request->events[record.index].exclude,
+				  record.origin))
+			continue;
 		sample.origin = record.origin;
 		sample.pc = record.address;
 		emit(vcpu->profile, &sample, (uint32_t)record.index, record.weight);
