@@ -118,6 +118,15 @@ size_t vpmu_source_branch_window(const struct vpmu_source *source)
 	return VPMU_RING_SLOTS + 2;
 }
 
+/* Only whole turns of the ring leave its top where it was. */
+size_t vpmu_source_branch_step(const struct vpmu_source *source)
+{
+	for (const struct vpmu_ring *ring = source->rings; ring; ring = ring->next)
+		if (ring->format.shows_top)
+			return VPMU_RING_SLOTS;
+	return 1;
+}
+
 bool vpmu_source_records_branches(const struct vpmu_source *source)
 {
 	return source->rings;

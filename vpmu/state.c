@@ -113,6 +113,8 @@ static bool ring_is_valid(const struct vpmu *pmu, const uint64_t *words)
 		return true;
 	if (!vpmu_ring_depth_is_valid(words[BRANCHES_DEPTH], pmu->shape.branch_depth))
 		return false;
+	if (pmu->ring.format.shows_top && words[BRANCHES_DEPTH] != VPMU_RING_SLOTS)
+		return false;
 	for (size_t i = BRANCHES_RECORDS + (1 + words[BRANCHES_DEPTH]) * RECORD_WORDS;
 	     i < MAX_SECTION_WORDS; i++)
 		if (words[i])

@@ -276,6 +276,9 @@ VPMU_API void vpmu_source_branch(struct vpmu_source *source, const struct vpmu_b
  */
 VPMU_API size_t vpmu_source_branch_window(const struct vpmu_source *source);
 
+/* The number left out must be a multiple of this. It is 1 unless the PMU has cpu=icelake. */
+VPMU_API size_t vpmu_source_branch_step(const struct vpmu_source *source);
+
 /* PMUs */
 
 struct vpmu;

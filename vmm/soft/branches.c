@@ -62,6 +62,20 @@ size_t soft_branch_window(const struct soft *soft)
 	return soft->records_branches ? vpmu_source_branch_window(soft->cpu->vcpu->source) : 0;
 }
 
+size_t soft_branch_step(const struct soft *soft)
+{
+	return vpmu_source_branch_step(soft->cpu->vcpu->source);
+}
+
+size_t soft_taken_branches(const struct soft *soft)
+{
+	size_t taken = 0;
+
+	for (uint32_t i = 0; i < soft->logged_branches; i++)
+		taken += was_taken(&soft->branch_log[i]);
+	return taken;
+}
+
 void soft_skip_branch_log(struct soft *soft)
 {
 	const struct logged_branch *end = soft->branch_log + soft->logged_branches;
@@ -74,21 +88,28 @@ void soft_skip_branch_log(struct soft *soft)
 		soft->pending[VPMU_EVENT_BRANCH_MISSES] +=
 			predict(&soft->cpu->predictor, soft->branch_log, end);
 	if (soft->selected & VPMU_EVENT_BIT(VPMU_EVENT_TAKEN_BRANCHES))
-		for (uint32_t i = 0; i < soft->logged_branches; i++)
-			soft->pending[VPMU_EVENT_TAKEN_BRANCHES] += was_taken(&soft->branch_log[i]);
+		soft->pending[VPMU_EVENT_TAKEN_BRANCHES] += soft_taken_branches(soft);
 	soft->logged_branches = 0;
+}
+
+/* The window, and as many more as cannot be left out. */
+static size_t branches_to_record(const struct soft *soft)
+{
+	const size_t window = vpmu_source_branch_window(soft->cpu->vcpu->source);
+	const size_t step = soft_branch_step(soft);
+	const size_t taken = step > 1 ? soft_taken_branches(soft) : 0;
+
+	return taken > window ? window + (taken - window) % step : window;
 }
 
 void soft_read_branch_log(struct soft *soft)
 {
 	const struct logged_branch *end = soft->branch_log + soft->logged_branches;
 	const struct logged_branch *entry = end;
+	size_t wanted = soft->records_branches ? branches_to_record(soft) : 0;
 
 	soft_skip_branch_log(soft);
-	if (!soft->records_branches)
-		return;
-	for (size_t wanted = vpmu_source_branch_window(soft->cpu->vcpu->source);
-	     wanted && entry > soft->branch_log;)
+	while (wanted && entry > soft->branch_log)
 		wanted -= was_taken(--entry);
 	for (; entry < end; entry++)
 		if (was_taken(entry))

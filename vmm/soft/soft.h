@@ -323,6 +323,10 @@ void soft_limit_model(const struct soft *soft, uint64_t cycles);
 void soft_read_branch_log(struct soft *soft);
 /* How many of the latest taken branches the log needs, or SIZE_MAX for all. */
 size_t soft_branch_window(const struct soft *soft);
+/* The number of taken branches that get no record must be a multiple of this. */
+size_t soft_branch_step(const struct soft *soft);
+/* Of those in the log. */
+size_t soft_taken_branches(const struct soft *soft);
 /* Empties the log without making records, for a core that has a whole window of later branches. */
 void soft_skip_branch_log(struct soft *soft);
 /* After soft_flush_counts(): the vCPU has gone from one address to a handler. */

@@ -118,6 +118,33 @@ static inline __attribute__((always_inline)) uint64_t predict(const struct reade
 	return misses;
 }
 
+static const struct branch_entry *go_back(const struct branch_entry *log,
+					  const struct branch_entry *entry, size_t taken)
+{
+	while (taken && entry > log)
+		taken -= was_taken(--entry);
+	return entry;
+}
+
+/* If any are left out, so is all of the engine's own log. */
+static const struct branch_entry *first_to_hand_over(const struct soft *soft,
+						     const struct branch_entry *log,
+						     const struct branch_entry *end)
+{
+	const size_t window = soft_branch_window(soft);
+	const struct branch_entry *first = window == SIZE_MAX ? log : go_back(log, end, window);
+	const size_t step = first > log ? soft_branch_step(soft) : 1;
+
+	if (step == 1)
+		return first;
+
+	size_t left_out = soft_taken_branches(soft);
+
+	for (const struct branch_entry *entry = log; entry < first; entry++)
+		left_out += was_taken(entry);
+	return go_back(log, first, left_out % step);
+}
+
 void jit_read_branch_log(struct jit *jit, uint32_t mode, int32_t held_back)
 {
 	struct soft *soft = &jit->soft;
@@ -126,11 +153,8 @@ void jit_read_branch_log(struct jit *jit, uint32_t mode, int32_t held_back)
 	const struct branch_entry *end =
 		(const struct branch_entry *)(uintptr_t)jit->low->frame.branch_cursor;
 	const struct branch_entry *log = jit->branch_log->entries;
-	const size_t window = soft_branch_window(soft);
-	const struct branch_entry *entry = window == SIZE_MAX ? log : end;
+	const struct branch_entry *entry = first_to_hand_over(soft, log, end);
 
-	for (size_t wanted = window; wanted && entry > log;)
-		wanted -= was_taken(--entry);
 	if (entry > log) {
 		soft_skip_branch_log(soft);
 		if (soft->selected & (SOFT_KIND_EVENTS | SOFT_EVENT(TAKEN_BRANCHES)))

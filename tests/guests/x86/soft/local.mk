@@ -1,8 +1,8 @@
 # Guests for an engine that counts exactly. One with an assembly file of its name links that too.
 soft_guests = tests/guests/x86/soft
 SOFT_GUEST_NAMES_WITH_ASSEMBLY = debug events modes resume_svm rewrite simulated skid svm tlb
-SOFT_GUEST_NAMES = $(SOFT_GUEST_NAMES_WITH_ASSEMBLY) apic_base dma flags hostile interrupts level \
-	lvtpc pmi_delay protection resume_disk resume_pmi slow_disk unavailable
+SOFT_GUEST_NAMES = $(SOFT_GUEST_NAMES_WITH_ASSEMBLY) apic_base dma flags hostile interrupts lbr_top \
+	level lvtpc pmi_delay protection resume_disk resume_pmi slow_disk unavailable
 SOFT_GUESTS = $(SOFT_GUEST_NAMES:%=$(soft_guests)/%.multiboot)
 SOFT_GUEST_INCLUDES = $(soft_guests)/disk.h $(soft_guests)/hypervisor.h $(soft_guests)/paging.h \
 	$(soft_guests)/modes.h $(soft_guests)/registers.h $(soft_guests)/window.h
