@@ -17,6 +17,8 @@ static const char *const specs[] = {
 	"intel,lbr=8",
 	"intel,version=2,counters=2,lbr=16,lbr-features=none,events=cycles",
 	"intel,version=4,lbr=off",
+	"intel,cpu=icelake",
+	"intel,cpu=sapphirerapids,lbr=8",
 	"amd",
 	"amd,version=1,counters=4",
 	"armv8",

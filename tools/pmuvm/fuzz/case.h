@@ -16,21 +16,27 @@
 
 struct fuzz_answer {
 	enum vpmu_access access; /* VPMU_ACCESS_NOT_PMU for some neighbours of real registers */
-	uint64_t value; /* of a read, RDPMC, CPUID, SBI call or irq that succeeded; else 0 */
+	uint64_t value; /* of a read, RDPMC, CPUID, SBI call or irq; 1 if a sample was due */
 	int64_t sbi_error;
 };
 
 struct fuzz_op {
 	enum vpmu_trace_kind kind;
-	uint32_t target; /* the register, RDPMC index, CPUID leaf, event, firmware event, mode or
-			    SVM state; 1 for the end of a refill */
+	uint32_t target; /* the register, RDPMC index, CPUID leaf, event, firmware event, mode, SVM
+			    state or precise outcome; 1 for the end of a refill */
 	uint32_t subleaf;
 	uint32_t cpuid_register;
-	uint64_t value; /* what is written, how many events, or the SBI function */
+	uint64_t value; /* what is written, how many events, the SBI function, or a reload */
 	uint64_t arguments[VPMU_SBI_ARGUMENTS];
 	struct vpmu_branch branch; /* its to_mode holds from then on */
 	struct fuzz_answer answer;
 };
+
+/* What a precise sample puts into the nth of its counters. */
+static inline uint64_t fuzz_reload(const struct fuzz_op *op, unsigned int n)
+{
+	return op->value - n;
+}
 
 struct fuzz_case {
 	char spec[VPMU_MAX_SPEC]; /* with every key written out */
@@ -45,7 +51,10 @@ struct fuzz_recipe {
 	uint32_t kinds;	  /* the operations that may appear beside writes, if the model has them */
 };
 
-/* The same recipe and seed make the same case. Fails only for a bad `spec`. No answer is set. */
+/*
+ * The same recipe and seed make the same case. Fails only for a bad `spec`, which a real CPU is
+ * unless VPMU_TRACE_PRECISE is among the kinds. No answer is set.
+ */
 bool fuzz_generate(struct fuzz_case *test, const struct fuzz_recipe *recipe, uint64_t seed,
 		   struct vpmu_error *error);
 

@@ -11,8 +11,7 @@
 #define A64(op1, crn, crm, op2) VPMU_ARM_SYSREG(3, op1, crn, crm, op2)
 #define A32(crn, crm, op2)	VPMU_ARM_CP15(0, crn, crm, op2)
 
-#define FIXED_EVENTS 3	   /* which take the simulated host's counters */
-#define FIXED_CTR3   0x30c /* only a real CPU has it */
+#define FIXED_EVENTS 3 /* which take the simulated host's counters */
 
 static const struct model_facts {
 	const char *name;
@@ -21,7 +20,7 @@ static const struct model_facts {
 	bool has_fixed_counters;
 	struct vpmu_register_range also_trapped[6]; /* beside the manual's registers */
 } models[] = {
-	[FUZZ_INTEL] = { "intel", { "5", "4", "3", "2" }, 2, 8, 8, true, { { FIXED_CTR3, 1 } } },
+	[FUZZ_INTEL] = { "intel", { "5", "4", "3", "2" }, 2, 8, 8, true, { { 0 } } },
 	[FUZZ_AMD] = { "amd", { "2", "1" }, 1, 6, 6, false, { { 0 } } },
 	[FUZZ_ARMV8] = { "armv8",
 			 { "3p5", "3p4", "3p1", "3" },
@@ -64,6 +63,8 @@ static uint64_t events_of_model(const struct fuzz_shape *shape)
 {
 	uint64_t events = shape->model == FUZZ_RISCV ? VPMU_BASIC_EVENTS : 0;
 
+	if (shape->cpu)
+		events = fuzz_events_of_cpu(shape->cpu);
 	for (size_t i = 0; i < shape->code_count; i++)
 		events |= VPMU_EVENT_BIT(shape->codes[i].event);
 	return events & vpmu_low_bits(VPMU_EVENT_COUNT);
@@ -115,6 +116,24 @@ static bool takes_its_keys(struct vpmu_source *source, enum fuzz_model model,
 	snprintf(spec, sizeof(spec), "%s,version=%s", facts->name, version);
 	return makes(source, spec, version, four_or_six && usual != 6 ? 4 : usual) &&
 	       makes(source, facts->name, facts->versions[0], usual);
+}
+
+/* An Intel one has only version 5, and Ice Lake its whole LBR or none. */
+static bool takes_its_cpu(struct vpmu_source *source, const struct fuzz_shape *shape)
+{
+	static const char *const keys[] = { "", ",version=4", ",lbr=16", ",lbr-features=timed" };
+	const struct model_facts *facts = &models[shape->model];
+	char spec[VPMU_MAX_SPEC];
+
+	for (size_t i = 0; shape->cpu && i < VPMU_ARRAY_SIZE(keys); i++) {
+		const bool valid = !i || (i > 1 && shape->cpu->core == FUZZ_GOLDEN_COVE);
+
+		snprintf(spec, sizeof(spec), "%s,cpu=%s%s", facts->name, shape->cpu->name, keys[i]);
+		if (!makes(source, spec, facts->versions[0],
+			   valid ? (int)facts->default_counters : -1))
+			return false;
+	}
+	return true;
 }
 
 static bool fits_the_host(const struct fuzz_shape *shape, struct dice *dice)
@@ -241,10 +260,9 @@ static bool numbers_are_right(const struct vpmu *pmu, const struct fuzz_shape *s
 	for (size_t i = 0; i < shape->family_count; i++) {
 		const struct fuzz_family *family = &shape->families[i];
 
-		if (family->name && !has_number(pmu, shape, family, dice_roll(dice, family->count)))
+		if (!has_number(pmu, shape, family, dice_roll(dice, family->count)))
 			return false;
-		if (family->count > 1 && family->first + family->count != FIXED_CTR3 &&
-		    !has_number(pmu, shape, family, family->count))
+		if (family->count > 1 && !has_number(pmu, shape, family, family->count))
 			return false;
 	}
 	return true;
@@ -289,7 +307,7 @@ static bool leaf_is_right(const struct vpmu *pmu, const struct fuzz_shape *shape
 		uint32_t expected = op.cpuid_register % 2 ? ~host : host;
 
 		if (fuzz_is_x86(shape))
-			expected = (expected & ~reference_x86_cpuid_bits(&op)) |
+			expected = (expected & ~reference_x86_cpuid_bits(shape, &op)) |
 				   reference_x86_cpuid(shape, &op);
 		if (regs[op.cpuid_register] != expected)
 			return false;
@@ -342,7 +360,10 @@ enum fuzz_oracle fuzz_judge_description(const struct fuzz_case *test, struct dic
 	if (!fuzz_player_open(&player, test->spec, NULL))
 		abort(); /* the specification has made a PMU before */
 	fuzz_read_shape(&shape, test->spec);
-	if (!names_are_right(&shape) || vpmu_source_events(player.source) != VPMU_BASIC_EVENTS ||
+	if (!names_are_right(&shape) ||
+	    vpmu_source_events(player.source) !=
+		    (shape.cpu ? VPMU_ALL_EVENTS : VPMU_BASIC_EVENTS) ||
+	    !takes_its_cpu(player.source, &shape) ||
 	    !describes_itself(&player, test->spec, &shape) ||
 	    !takes_its_keys(player.source, shape.model, UINT32_MAX, dice) ||
 	    !fits_the_host(&shape, dice) || !fits_a_narrow_source(&shape, dice))

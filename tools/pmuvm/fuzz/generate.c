@@ -9,10 +9,11 @@
 #include "tools/pmuvm/fuzz/manual.h"
 #include "tools/pmuvm/fuzz/spec.h"
 
-#define CLOSING_OPS 160 /* room for reading every register at the end */
-#define LONGEST_RUN 48	/* of branches */
+#define CLOSING_OPS 256 /* room for reading every register at the end */
+#define LONGEST_RUN 80	/* of branches */
 #define BAG_SIZE    1024
 #define FAVOURITES  3
+#define MAX_TRIES   32 /* dice that have run out of bytes always roll the same */
 
 #define EVTSEL_USR_OS	   UINT64_C(0x030000)
 #define EVTSEL_INT	   UINT64_C(0x100000)
@@ -21,6 +22,7 @@
 #define EVTSEL_RARE_BITS   UINT64_C(0x30000280000) /* PC, AnyThread, GuestOnly, HostOnly */
 #define EVTSEL_GUEST_HOST  UINT64_C(0x30000000000)
 #define EVTSEL_CMASK_SHIFT 24
+#define MSR_OFFCORE_RSP_0  0x1a6
 #define ARM_SW_INCR	   0x00
 #define ARM_CHAIN	   0x1e
 #define PMCR_E		   UINT64_C(1)
@@ -39,6 +41,7 @@ struct generator {
 	uint32_t allowed_kinds;
 	struct bag kinds, families;
 	const struct fuzz_event_code *favourites[FAVOURITES];
+	const struct fuzz_cpu_event *cpu_favourites[FAVOURITES]; /* on a real CPU */
 	unsigned int first_counter, counter_span;
 	bool huge_counts, thresholds, hypervisor;
 	enum vpmu_mode mode;
@@ -95,8 +98,18 @@ static uint64_t some_of(struct dice *dice, uint64_t bits)
 	return bits & (dice_one_in(dice, 2) ? half : half | dice_bits(dice));
 }
 
+static uint64_t cpu_event_code(struct generator *g)
+{
+	const struct fuzz_cpu_event *event = DICE_PICK(&g->dice, g->cpu_favourites);
+
+	return event->response ? fuzz_offcore_code(g->shape.cpu, dice_roll(&g->dice, 2)) :
+				 event->selector;
+}
+
 static uint64_t event_code(struct generator *g)
 {
+	if (g->shape.cpu && dice_one_in(&g->dice, 2))
+		return cpu_event_code(g);
 	if (dice_one_in(&g->dice, 8))
 		return g->shape.codes[dice_roll(&g->dice, g->shape.code_count)].code;
 	return DICE_PICK(&g->dice, g->favourites)->code;
@@ -112,6 +125,8 @@ static uint64_t x86_selector(struct generator *g)
 	value |= dice_one_in(dice, 3) ? dice_draw(dice, 1) << 16 & EVTSEL_USR_OS : EVTSEL_USR_OS;
 	if (dice_one_in(dice, 12))
 		value |= some_of(dice, g->shape.bits[ROLE_SELECTOR] & EVTSEL_RARE_BITS);
+	if (fuzz_is_real_intel(&g->shape) && dice_one_in(dice, 3))
+		value ^= FUZZ_ADAPTIVE;
 	if (g->hypervisor)
 		value |= dice_draw(dice, 1) << 40 & EVTSEL_GUEST_HOST;
 	if (g->thresholds && dice_one_in(dice, 2)) {
@@ -157,6 +172,14 @@ static uint64_t sensible_value(struct generator *g, enum fuzz_role role, unsigne
 		return dice_one_in(dice, 16) ? bits : 0;
 	case ROLE_LBR_DEPTH:
 		return UINT64_C(8) * dice_roll(dice, 6);
+	case ROLE_LBR_SELECT: /* whose bits leave branches out */
+		return bits & ~some_of(dice, bits);
+	case ROLE_LBR_TOS:
+		return dice_roll(dice, bits + 2);
+	case ROLE_OFFCORE:
+		return DICE_PICK(dice, g->cpu_favourites)->response;
+	case ROLE_DS_AREA:
+		return edge_value(dice);
 	case ROLE_PMCR:
 		if (dice_one_in(dice, 4))
 			return some_of(dice, bits);
@@ -204,9 +227,10 @@ static void choose_access(struct generator *g, struct fuzz_op *op)
 
 static uint32_t rdpmc_index(struct dice *dice)
 {
-	const uint32_t index =
-		dice_one_in(dice, 3) ? 1U << 30 | dice_roll(dice, 5) : dice_roll(dice, 10);
+	uint32_t index = dice_one_in(dice, 3) ? 1U << 30 | dice_roll(dice, 5) : dice_roll(dice, 10);
 
+	if (dice_one_in(dice, 8))
+		index = 1U << 29; /* the metrics */
 	return dice_one_in(dice, 8) ? index ^ 1U << dice_roll(dice, 32) : index;
 }
 
@@ -220,9 +244,24 @@ static void choose_cpuid(struct dice *dice, struct fuzz_op *op)
 	op->cpuid_register = dice_roll(dice, 4);
 }
 
+/* A kind of slot, or a term of a favourite's sum. */
+static enum vpmu_event cpu_event(struct generator *g)
+{
+	const struct fuzz_cpu_event *event = DICE_PICK(&g->dice, g->cpu_favourites);
+	uint64_t terms = event->added | event->subtracted;
+
+	if (!terms || dice_one_in(&g->dice, 3))
+		return VPMU_EVENT_SLOTS + dice_roll(&g->dice, 5);
+	for (uint32_t n = dice_roll(&g->dice, __builtin_popcountll(terms)); n; n--)
+		vpmu_take_bit(&terms);
+	return vpmu_take_bit(&terms);
+}
+
 static void choose_count(struct generator *g, struct fuzz_op *op)
 {
 	op->target = DICE_PICK(&g->dice, g->favourites)->event;
+	if (g->shape.cpu && dice_one_in(&g->dice, 2))
+		op->target = cpu_event(g);
 	if (op->target == FUZZ_NO_EVENT || dice_one_in(&g->dice, 8))
 		op->target = dice_roll(&g->dice, VPMU_EVENT_COUNT);
 	op->value =
@@ -305,6 +344,10 @@ static void emit_any(struct generator *g)
 	case VPMU_TRACE_BRANCH:
 		choose_branches(g, &op);
 		break;
+	case VPMU_TRACE_PRECISE:
+		op.target = dice_roll(&g->dice, VPMU_PRECISE_THRESHOLD + 1);
+		op.value = value_for(g, ROLE_COUNTER, 0);
+		break;
 	case VPMU_TRACE_REFILL:
 		op.target = !dice_one_in(&g->dice, 3);
 		break;
@@ -312,6 +355,15 @@ static void emit_any(struct generator *g)
 		break;
 	}
 	emit(g, &op);
+}
+
+/* A code is told of only once, so it must be right from the start for its notice to be judged. */
+static void preset_offcore(struct generator *g)
+{
+	for (uint32_t i = 0; i < 2; i++)
+		emit(g, &(struct fuzz_op){ .kind = VPMU_TRACE_WRITE,
+					   .target = MSR_OFFCORE_RSP_0 + i,
+					   .value = g->cpu_favourites[i]->response });
 }
 
 /* Whatever went wrong unseen shows here. */
@@ -322,7 +374,8 @@ static void read_everything(struct generator *g)
 	for (size_t i = 0; i < g->shape.family_count; i++) {
 		const struct fuzz_family *family = &g->shape.families[i];
 
-		if (family->old_view && g->shape.model != FUZZ_AMD)
+		if (family->old_view && g->shape.model != FUZZ_AMD &&
+		    !fuzz_has_legacy_lbr(&g->shape))
 			continue;
 		for (unsigned int n = 0; n < family->count; n++)
 			emit(g, &(struct fuzz_op){ .kind = VPMU_TRACE_READ,
@@ -343,7 +396,7 @@ static void choose_mixture(struct generator *g)
 		[VPMU_TRACE_CPUID] = 2,	  [VPMU_TRACE_MODE] = 12,  [VPMU_TRACE_COUNT] = 48,
 		[VPMU_TRACE_BRANCH] = 32, [VPMU_TRACE_IRQ] = 16,   [VPMU_TRACE_RESET] = 1,
 		[VPMU_TRACE_MIGRATE] = 1, [VPMU_TRACE_SBI] = 128,  [VPMU_TRACE_SBI_EVENT] = 16,
-		[VPMU_TRACE_SVM] = 12,	  [VPMU_TRACE_REFILL] = 3,
+		[VPMU_TRACE_SVM] = 12,	  [VPMU_TRACE_REFILL] = 3, [VPMU_TRACE_PRECISE] = 12,
 	};
 	static const unsigned int factors[] = { 1, 1, 1, 3, 0 };
 
@@ -353,6 +406,8 @@ static void choose_mixture(struct generator *g)
 		g->allowed_kinds &= ~(FUZZ_KIND(VPMU_TRACE_RDPMC) | FUZZ_KIND(VPMU_TRACE_CPUID));
 	if (g->shape.model != FUZZ_AMD)
 		g->allowed_kinds &= ~FUZZ_KIND(VPMU_TRACE_SVM);
+	if (!fuzz_is_real_intel(&g->shape))
+		g->allowed_kinds &= ~FUZZ_KIND(VPMU_TRACE_PRECISE);
 	if (!g->shape.lbr_depth)
 		g->allowed_kinds &= ~(FUZZ_KIND(VPMU_TRACE_BRANCH) | FUZZ_KIND(VPMU_TRACE_REFILL));
 	add_to_bag(&g->kinds, VPMU_TRACE_WRITE, weights[VPMU_TRACE_WRITE]);
@@ -366,6 +421,19 @@ static void choose_mixture(struct generator *g)
 			   g->shape.families[i].weight * DICE_PICK(&g->dice, factors));
 }
 
+/* Now and then it is another CPU's. */
+static const struct fuzz_cpu_event *choose_cpu_event(struct generator *g)
+{
+	const bool any = dice_one_in(&g->dice, 8);
+	const struct fuzz_cpu_event *event;
+	unsigned int tries = MAX_TRIES;
+
+	do
+		event = &fuzz_cpu_events[dice_roll(&g->dice, fuzz_cpu_event_count)];
+	while (!any && !(event->cores & g->shape.cpu->core) && --tries);
+	return event;
+}
+
 static void choose_focus(struct generator *g)
 {
 	const unsigned int counters = g->shape.counters;
@@ -374,6 +442,8 @@ static void choose_focus(struct generator *g)
 	for (size_t i = 1; i < FAVOURITES; i++)
 		g->favourites[i] = &g->shape.codes[dice_roll(
 			&g->dice, dice_one_in(&g->dice, 2) ? g->shape.code_count : 3)];
+	for (size_t i = 0; g->shape.cpu && i < FAVOURITES; i++)
+		g->cpu_favourites[i] = choose_cpu_event(g);
 	g->counter_span = dice_one_in(&g->dice, 4) ? counters + 1 : 2 + dice_roll(&g->dice, 3);
 	if (g->counter_span <= counters)
 		g->first_counter = dice_roll(&g->dice, counters + 2 - g->counter_span) & ~1U;
@@ -397,6 +467,8 @@ static bool generate(struct fuzz_case *test, const struct fuzz_recipe *recipe, s
 	/* An input's salt must come before its operations, which take all the rest. */
 	test->salt = g.dice.bytes ? dice_bits(&g.dice) : g.dice.state;
 	test->length = 0;
+	if (fuzz_is_real_intel(&g.shape))
+		preset_offcore(&g);
 	while (test->length < FUZZ_MAX_OPS - CLOSING_OPS - LONGEST_RUN &&
 	       (!g.dice.bytes || g.dice.left))
 		emit_any(&g);

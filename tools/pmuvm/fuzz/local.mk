@@ -8,6 +8,7 @@ fuzz_core_sources = \
 	tools/pmuvm/fuzz/generate_sbi.c tools/pmuvm/fuzz/generate_sbi.h \
 	tools/pmuvm/fuzz/host_sources.c \
 	tools/pmuvm/fuzz/manual.c tools/pmuvm/fuzz/manual.h \
+	tools/pmuvm/fuzz/manual_cpus.c tools/pmuvm/fuzz/manual_cpus.h \
 	tools/pmuvm/fuzz/meters.c \
 	tools/pmuvm/fuzz/oracles.c tools/pmuvm/fuzz/oracles.h \
 	tools/pmuvm/fuzz/player.c \
@@ -15,6 +16,7 @@ fuzz_core_sources = \
 	tools/pmuvm/fuzz/queries.c \
 	tools/pmuvm/fuzz/recording.c \
 	tools/pmuvm/fuzz/reference/arm.c \
+	tools/pmuvm/fuzz/reference/cpu.c \
 	tools/pmuvm/fuzz/reference/lbr.c \
 	tools/pmuvm/fuzz/reference/reference.c tools/pmuvm/fuzz/reference/reference.h \
 	tools/pmuvm/fuzz/reference/riscv.c \

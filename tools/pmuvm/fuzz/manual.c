@@ -7,12 +7,14 @@
 #define A64(op1, crn, crm, op2) VPMU_ARM_SYSREG(3, op1, crn, crm, op2)
 #define A32(crn, crm, op2)	VPMU_ARM_CP15(0, crn, crm, op2)
 
+#define REAL_CPU_FAMILIES 10
+
 /* clang-format off */
 static const struct fuzz_family intel_families[] = {
 	{ "IA32_PERFEVTSEL", "", ROLE_SELECTOR, 0x186, 8, 1, 16, false },
 	{ "IA32_PMC", "", ROLE_COUNTER, 0xc1, 8, 1, 8, true },
 	{ "IA32_A_PMC", "", ROLE_COUNTER, 0x4c1, 8, 1, 8, false },
-	{ "IA32_FIXED_CTR", "", ROLE_FIXED_COUNTER, 0x309, 3, 1, 8, false },
+	{ "IA32_FIXED_CTR", "", ROLE_FIXED_COUNTER, 0x309, 4, 1, 8, false },
 	{ "IA32_FIXED_CTR_CTRL", "", ROLE_FIXED_CTRL, 0x38d, 1, 1, 4, false },
 	{ "IA32_PERF_GLOBAL_STATUS", "", ROLE_STATUS, 0x38e, 1, 1, 2, false },
 	{ "IA32_PERF_GLOBAL_CTRL", "", ROLE_ENABLE, 0x38f, 1, 1, 6, false },
@@ -29,8 +31,19 @@ static const struct fuzz_family intel_families[] = {
 	{ "IA32_LER_FROM_IP", "", ROLE_LER_FROM, 0x1dd, 1, 1, 1, false },
 	{ "IA32_LER_TO_IP", "", ROLE_LER_TO, 0x1de, 1, 1, 1, false },
 	{ "IA32_LER_INFO", "", ROLE_LER_INFO, 0x1e0, 1, 1, 1, false },
-	{ NULL, NULL, ROLE_ABSENT, 0x3f1, 1, 1, 1, false }, /* IA32_PEBS_ENABLE */
-	{ NULL, NULL, ROLE_ABSENT, 0x600, 1, 1, 1, false }, /* IA32_DS_AREA */
+	{ "IA32_PEBS_ENABLE", "", ROLE_PEBS_ENABLE, 0x3f1, 1, 1, 2, false },
+	{ "IA32_DS_AREA", "", ROLE_DS_AREA, 0x600, 1, 1, 1, false },
+	/* The REAL_CPU_FAMILIES, which the generic CPU does not even trap. */
+	{ "MSR_OFFCORE_RSP_", "", ROLE_OFFCORE, 0x1a6, 2, 1, 4, false },
+	{ "IA32_PERF_METRICS", "", ROLE_METRICS, 0x329, 1, 1, 4, false },
+	{ "MSR_PEBS_DATA_CFG", "", ROLE_PEBS_DATA_CFG, 0x3f2, 1, 1, 1, false },
+	{ "MSR_PEBS_LD_LAT", "", ROLE_PEBS_LD_LAT, 0x3f6, 1, 1, 1, false },
+	{ "MSR_PEBS_FRONTEND", "", ROLE_PEBS_FRONTEND, 0x3f7, 1, 1, 1, false },
+	{ "MSR_LBR_SELECT", "", ROLE_LBR_SELECT, 0x1c8, 1, 1, 2, true },
+	{ "MSR_LASTBRANCH_TOS", "", ROLE_LBR_TOS, 0x1c9, 1, 1, 1, true },
+	{ "MSR_LASTBRANCH_", "_FROM_IP", ROLE_LBR_FROM, 0x680, 32, 1, 2, true },
+	{ "MSR_LASTBRANCH_", "_TO_IP", ROLE_LBR_TO, 0x6c0, 32, 1, 2, true },
+	{ "MSR_LBR_INFO_", "", ROLE_LBR_INFO, 0xdc0, 32, 1, 2, true },
 };
 
 static const struct fuzz_family amd_families[] = {
@@ -225,6 +238,13 @@ static void read_lbr(struct fuzz_shape *shape, const char *spec)
 	bits[ROLE_LBR_DEPTH] = 0x38;
 	bits[ROLE_LBR_FROM] = bits[ROLE_LBR_TO] = UINT64_MAX;
 	bits[ROLE_LER_FROM] = bits[ROLE_LER_TO] = UINT64_MAX;
+	if (!fuzz_has_arch_lbr(shape))
+		bits[ROLE_LBR_CTL] = 0;
+	if (fuzz_has_legacy_lbr(shape)) {
+		bits[ROLE_LBR_SELECT] = 0x3ff;
+		bits[ROLE_LBR_TOS] = 31;
+		bits[ROLE_LBR_INFO] = VPMU_BIT(63) | 0xffff;
+	}
 }
 
 static void describe_intel(struct fuzz_shape *shape)
@@ -234,6 +254,8 @@ static void describe_intel(struct fuzz_shape *shape)
 	const bool any_thread = shape->version == 3 || shape->version == 4;
 	uint64_t *bits = shape->bits;
 
+	if (shape->cpu)
+		shape->all_counters |= UINT64_C(0xf) << 32;
 	for (unsigned int i = 0; i < VPMU_ARRAY_SIZE(fixed); i++) {
 		if (shape->events >> fixed[i] & 1) {
 			shape->all_counters |= VPMU_BIT(32 + i);
@@ -252,6 +274,28 @@ static void describe_intel(struct fuzz_shape *shape)
 		bits[ROLE_STATUS] | (shape->version >= 3 ? UINT64_C(0xe0) : UINT64_C(0xc0)) << 56;
 	bits[ROLE_DEBUGCTL] = 0x1803;
 	bits[ROLE_CAPABILITIES] = 0x203f;
+	shape->family_count -= REAL_CPU_FAMILIES;
+}
+
+static void describe_real_intel(struct fuzz_shape *shape)
+{
+	uint64_t *bits = shape->bits;
+
+	shape->family_count += REAL_CPU_FAMILIES;
+	bits[ROLE_SELECTOR] |= FUZZ_ADAPTIVE;
+	bits[ROLE_FIXED_CTRL] = 0x11110000bbbb;
+	bits[ROLE_ENABLE] |= VPMU_BIT(48);
+	bits[ROLE_STATUS] |= VPMU_BIT(48);
+	bits[ROLE_STATUS_SET] |= VPMU_BIT(48);
+	bits[ROLE_STATUS_CLEAR] |= VPMU_BIT(48);
+	bits[ROLE_DEBUGCTL] |= 0x4000;
+	bits[ROLE_CAPABILITIES] |= 0xd4c0;
+	bits[ROLE_OFFCORE] = vpmu_low_bits(38);
+	bits[ROLE_METRICS] = bits[ROLE_DS_AREA] = UINT64_MAX;
+	bits[ROLE_PEBS_ENABLE] = shape->all_counters;
+	bits[ROLE_PEBS_DATA_CFG] = 0xff00000f;
+	bits[ROLE_PEBS_LD_LAT] = 0xffff;
+	bits[ROLE_PEBS_FRONTEND] = 0x7fff1f;
 }
 
 static void describe_amd(struct fuzz_shape *shape)
@@ -315,10 +359,18 @@ void fuzz_read_shape(struct fuzz_shape *shape, const char *spec)
 	for (enum vpmu_event event = 0; event < VPMU_EVENT_COUNT; event++)
 		if (lists(events, vpmu_event_name(event)))
 			shape->events |= VPMU_EVENT_BIT(event);
+	/* A list that would be too long is written as a mask. */
+	if (!strncmp(events, "0x", 2))
+		shape->events = strtoull(events, NULL, 16);
+	for (size_t i = 0; i < fuzz_cpu_count; i++)
+		if (lists(value_of(spec, ",cpu="), fuzz_cpus[i].name))
+			shape->cpu = &fuzz_cpus[i];
 
 	if (shape->model == FUZZ_INTEL) {
 		describe_intel(shape);
 		read_lbr(shape, spec);
+		if (shape->cpu)
+			describe_real_intel(shape);
 	} else if (shape->model == FUZZ_AMD) {
 		describe_amd(shape);
 	} else if (shape->model == FUZZ_RISCV) {

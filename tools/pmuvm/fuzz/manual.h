@@ -6,6 +6,7 @@
 #ifndef TOOLS_PMUVM_FUZZ_MANUAL_H
 #define TOOLS_PMUVM_FUZZ_MANUAL_H
 
+#include "tools/pmuvm/fuzz/manual_cpus.h"
 #include "vpmu/bits.h"
 #include "vpmu/vpmu.h"
 
@@ -40,6 +41,15 @@ enum fuzz_role {
 	ROLE_INUSE,
 	ROLE_DEBUGCTL,
 	ROLE_CAPABILITIES,
+	ROLE_OFFCORE,
+	ROLE_METRICS,
+	ROLE_PEBS_ENABLE,
+	ROLE_PEBS_DATA_CFG,
+	ROLE_PEBS_LD_LAT,
+	ROLE_PEBS_FRONTEND,
+	ROLE_DS_AREA,
+	ROLE_LBR_SELECT,
+	ROLE_LBR_TOS,
 	ROLE_LBR_CTL,
 	ROLE_LBR_DEPTH,
 	ROLE_LBR_FROM,
@@ -78,7 +88,7 @@ struct fuzz_family {
 	uint32_t first;
 	uint8_t count, stride;
 	uint8_t weight; /* how often the generator picks it */
-	bool old_view;	/* IA32_PMCn, AMD's legacy MSRs, or 32 bits through CP15 */
+	bool old_view;	/* IA32_PMCn, a legacy MSR of AMD's or of the LBR, or 32 bits of CP15 */
 };
 
 struct fuzz_event_code {
@@ -88,7 +98,8 @@ struct fuzz_event_code {
 
 struct fuzz_shape {
 	enum fuzz_model model;
-	unsigned int version; /* on Arm, the number after "3p" */
+	const struct fuzz_cpu *cpu; /* NULL for the generic one */
+	unsigned int version;	    /* on Arm, the number after "3p" */
 	unsigned int counters;
 	unsigned int lbr_depth;
 	uint64_t lbr_features;
@@ -105,6 +116,21 @@ struct fuzz_shape {
 static inline bool fuzz_is_x86(const struct fuzz_shape *shape)
 {
 	return shape->model == FUZZ_INTEL || shape->model == FUZZ_AMD;
+}
+
+static inline bool fuzz_is_real_intel(const struct fuzz_shape *shape)
+{
+	return shape->cpu && shape->model == FUZZ_INTEL;
+}
+
+static inline bool fuzz_has_legacy_lbr(const struct fuzz_shape *shape)
+{
+	return shape->lbr_depth && shape->cpu && shape->cpu->core == FUZZ_SUNNY_COVE;
+}
+
+static inline bool fuzz_has_arch_lbr(const struct fuzz_shape *shape)
+{
+	return shape->lbr_depth && !fuzz_has_legacy_lbr(shape);
 }
 
 /* RISC-V: how many indices there are. The last 16 are firmware counters. */

@@ -6,10 +6,11 @@
 #include "tools/pmuvm/fuzz/oracles.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #define QUERIES_ONE_IN	  4 /* cases */
 #define SINGLE_EVENTS	  8
-#define MAX_HELD_BRANCHES 64
+#define MAX_HELD_BRANCHES 96
 #define BUDGETED_BATCHES  4
 
 /* A set of the twin's changes has a bit for each one's oracle. */
@@ -97,7 +98,11 @@ static void feed_held_branches(struct trial *trial)
 
 	if (!count)
 		return;
-	for (; count > vpmu_source_branch_window(trial->twin.source); count--, first++)
+
+	const size_t extra = count - vpmu_min(count, vpmu_source_branch_window(trial->twin.source));
+
+	for (size_t n = extra - extra % vpmu_source_branch_step(trial->twin.source); n;
+	     n--, count--, first++)
 		first[1].cycles = vpmu_saturating_add(first[1].cycles, first[0].cycles);
 	for (size_t i = 0; i < count; i++)
 		vpmu_source_branch(trial->twin.source, &first[i]);
@@ -182,7 +187,7 @@ static uint64_t note_access(struct trial *trial, const struct fuzz_op *op)
 
 /*
  * An x86 or RISC-V guest may clear the status while the interrupt waits, and the latter may raise
- * the interrupt itself. AMD's version 1 has no status.
+ * the interrupt itself. So may a precise sample. AMD's version 1 has no status.
  */
 static bool interrupt_is_explained(struct trial *trial)
 {
@@ -232,6 +237,8 @@ static enum fuzz_oracle judge(struct trial *trial, struct fuzz_op *op)
 			return object(op, (struct fuzz_answer){ 0 }, ORACLE_INTERRUPT_STATUS);
 		if (!op->answer.value || trial->shape.model != FUZZ_RISCV)
 			trial->status_was_cleared = false;
+	} else if (op->kind == VPMU_TRACE_PRECISE) {
+		trial->status_was_cleared |= op->answer.value;
 	} else if (op->kind == VPMU_TRACE_SBI) {
 		trial->status_was_cleared |=
 			op->value == VPMU_SBI_COUNTER_CONFIG_MATCHING ||
@@ -291,18 +298,21 @@ static bool run_other_passes(const struct fuzz_case *test, struct fuzz_finding *
 	static const struct {
 		fuzz_pass *run;
 		unsigned int one_in; /* cases */
+		bool takes_real_cpu;
 	} passes[] = {
-		{ fuzz_judge_description, 64 }, { fuzz_judge_trace, 128 },
-		{ fuzz_judge_perf, 6 },		{ fuzz_judge_clock, 16 },
-		{ fuzz_judge_late_notice, 32 }, { fuzz_judge_meter, 8 },
+		{ fuzz_judge_description, 64, true }, { fuzz_judge_trace, 128, true },
+		{ fuzz_judge_perf, 6, false },	      { fuzz_judge_clock, 16, false },
+		{ fuzz_judge_late_notice, 32, true }, { fuzz_judge_meter, 8, true },
 	};
+	const bool has_real_cpu = strstr(test->spec, ",cpu=");
 	struct dice dice = { .state = test->salt };
 
 	for (size_t i = 0; i < VPMU_ARRAY_SIZE(passes) && !finding->oracle; i++) {
 		struct dice own = { .state = dice_bits(&dice) };
 
 		finding->index = 0;
-		if (dice_one_in(&own, passes[i].one_in))
+		if (dice_one_in(&own, passes[i].one_in) &&
+		    (passes[i].takes_real_cpu || !has_real_cpu))
 			finding->oracle = passes[i].run(test, &own, &finding->index);
 	}
 	return finding->oracle;

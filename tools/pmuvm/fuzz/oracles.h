@@ -85,10 +85,11 @@ static inline struct dice fuzz_dice_for(uint64_t salt, const struct fuzz_op *op)
 
 #define FUZZ_NAMED_EVENTS 16 /* that get a notice each */
 
-/* The unavailable events that the source has told of. */
+/* What the source has told of, which it does only once. */
 struct fuzz_notices {
+	bool level_2, no_latency, lost_sample;
 	size_t count;
-	uint64_t codes[FUZZ_NAMED_EVENTS + 1];
+	uint64_t codes[FUZZ_NAMED_EVENTS + 1]; /* of unavailable events */
 };
 
 /* queries.c: what a VMM may ask between two operations. The reference has had the same ones. */

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Runs a case's operations on a model. */
+#include <string.h>
+
 #include "tools/pmuvm/fuzz/case.h"
 
 #define MAX_STATE_SIZE 8192
@@ -8,6 +10,9 @@ bool fuzz_player_open(struct fuzz_player *player, const char *spec, struct vpmu_
 {
 	const struct vpmu_source_config config = { .size = sizeof(config),
 						   .kind = VPMU_SOURCE_EXACT,
+						   .events = strcasestr(spec, ",cpu=") ?
+								     VPMU_ALL_EVENTS :
+								     0,
 						   .branch_features = VPMU_BRANCHES_ALL };
 
 	*player = (struct fuzz_player){ .source = vpmu_source_open(&config, error) };
@@ -49,6 +54,19 @@ static struct fuzz_answer call_sbi(struct fuzz_player *player, const struct fuzz
 	const struct vpmu_sbi_result result = vpmu_sbi(player->pmu, op->value, op->arguments);
 
 	return (struct fuzz_answer){ VPMU_ACCESS_OK, result.value, result.error };
+}
+
+/* Returns whether a sample was due. Its record is left to precise.c. */
+static bool finish_precise(struct vpmu *pmu, const struct fuzz_op *op)
+{
+	struct vpmu_precise_result result = { .outcome = op->target };
+	const bool due = vpmu_precise_due(pmu);
+
+	for (; op->target != VPMU_PRECISE_LOST && result.reload_count < VPMU_MAX_PRECISE_COUNTERS;
+	     result.reload_count++)
+		result.reloads[result.reload_count] = fuzz_reload(op, result.reload_count);
+	vpmu_finish_precise(pmu, &result);
+	return due;
 }
 
 struct fuzz_answer fuzz_play(struct fuzz_player *player, const struct fuzz_op *op)
@@ -93,6 +111,9 @@ struct fuzz_answer fuzz_play(struct fuzz_player *player, const struct fuzz_op *o
 			vpmu_branches_end_refill(player->pmu);
 		else
 			vpmu_branches_begin_refill(player->pmu);
+		break;
+	case VPMU_TRACE_PRECISE:
+		answer.value = finish_precise(player->pmu, op);
 		break;
 	case VPMU_TRACE_IRQ:
 		answer.value = vpmu_interrupt(player->pmu);

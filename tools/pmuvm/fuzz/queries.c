@@ -8,7 +8,7 @@
 /* The deepest ring, the branch that gives its oldest record the cycles, and a change of mode. */
 #define BRANCH_WINDOW (REFERENCE_RECORDS + 2)
 
-#define DEFAULT_LATENCY_THRESHOLD 30
+#define MAX_NOTICES (FUZZ_NAMED_EVENTS + 8)
 
 static bool branch_queries_agree(const struct fuzz_player *player, const struct reference *ref)
 {
@@ -26,6 +26,8 @@ static bool branch_queries_agree(const struct fuzz_player *player, const struct 
 	return vpmu_branches_wanted(player->pmu) == reference_lbr_wants_refill(ref) &&
 	       vpmu_branches_full(player->pmu) == (!oldest || oldest->from || oldest->to) &&
 	       vpmu_source_records_branches(player->source) == records &&
+	       vpmu_source_branch_step(player->source) ==
+		       (records && fuzz_has_legacy_lbr(ref->shape) ? REFERENCE_RECORDS : 1) &&
 	       vpmu_source_branch_window(player->source) ==
 		       (records && reference_lbr_may_skip_a_kind(ref) ? SIZE_MAX : BRANCH_WINDOW);
 }
@@ -34,16 +36,34 @@ static bool budget_is_right(const struct vpmu_source *source, const struct refer
 			    enum vpmu_event event)
 {
 	const uint64_t budget = vpmu_source_budget(source, event);
+	const uint64_t share =
+		ref->shape->cpu ? reference_x86_share_of_sum(ref, event) : UINT64_MAX;
 
-	return budget && !reference_would_overflow(ref, event, budget - 1) &&
-	       (budget == UINT64_MAX || reference_would_overflow(ref, event, budget));
+	return budget && budget <= share && !reference_would_overflow(ref, event, budget - 1) &&
+	       (budget == share || reference_would_overflow(ref, event, budget));
 }
 
-/* A counter runs whose event is unavailable. Is the next notice, if one is owed, about that? */
-static bool is_told_of(struct vpmu_source *source, struct fuzz_notices *notices, uint64_t code)
+/* The notices that the last operation raised. */
+struct inbox {
+	const char *notices[MAX_NOTICES];
+	size_t count;
+};
+
+static bool take_notice(struct inbox *inbox, const char *words)
+{
+	for (size_t i = 0; i < inbox->count; i++) {
+		if (strstr(inbox->notices[i], words)) {
+			inbox->notices[i] = inbox->notices[--inbox->count];
+			return true;
+		}
+	}
+	return false;
+}
+
+/* A counter runs whose event is unavailable. If a notice about that is owed, is it there? */
+static bool is_told_of(struct inbox *inbox, struct fuzz_notices *notices, uint64_t code)
 {
 	char words[40] = "go unnamed";
-	const char *notice;
 
 	for (size_t i = 0; i < notices->count; i++)
 		if (notices->codes[i] == code || i == FUZZ_NAMED_EVENTS)
@@ -51,27 +71,55 @@ static bool is_told_of(struct vpmu_source *source, struct fuzz_notices *notices,
 	if (notices->count < FUZZ_NAMED_EVENTS)
 		snprintf(words, sizeof(words), "event 0x%" PRIx64 ",", code);
 	notices->codes[notices->count++] = code;
-	notice = vpmu_source_notice(source);
-	return notice && strstr(notice, words);
+	return take_notice(inbox, words);
+}
+
+static bool is_told_once(struct inbox *inbox, bool *told, bool has_cause, const char *words)
+{
+	if (*told || !has_cause)
+		return true;
+	*told = true;
+	return take_notice(inbox, words);
+}
+
+static bool cpu_notices_are_given(struct inbox *inbox, const struct reference *ref,
+				  struct fuzz_notices *notices)
+{
+	return is_told_once(inbox, &notices->level_2,
+			    reference_cpu_counts_metrics(ref) &&
+				    ref->shape->cpu->core == FUZZ_GOLDEN_COVE,
+			    "level 2") &&
+	       is_told_once(inbox, &notices->no_latency,
+			    reference_cpu_samples_memory(ref) &&
+				    !bit(ref->shape->events, VPMU_EVENT_SLOW_LOADS),
+			    "no true latencies") &&
+	       is_told_once(inbox, &notices->lost_sample, ref->lost_a_sample, "loses precise");
 }
 
 static enum fuzz_oracle judge_inputs(struct vpmu_source *source, const struct reference *ref,
 				     struct fuzz_notices *notices)
 {
+	struct inbox inbox = { .count = 0 };
 	uint64_t selected = 0;
 
-	for (uint64_t enabled = ref->enable; enabled;) {
+	while (inbox.count < MAX_NOTICES &&
+	       (inbox.notices[inbox.count] = vpmu_source_notice(source)))
+		inbox.count++;
+	for (uint64_t enabled = reference_enabled(ref); enabled;) {
 		const struct reference_input input = reference_input(ref, vpmu_take_bit(&enabled));
 
 		if (!input.in_kernel && !input.in_user)
 			continue;
-		selected |= VPMU_EVENT_BIT(input.counted) | VPMU_EVENT_BIT(input.cancelling);
-		if (input.selected == FUZZ_NO_EVENT && !is_told_of(source, notices, input.code))
+		selected |= reference_counted(input) | reference_cancelling(input);
+		if (input.selected == FUZZ_NO_EVENT && !input.added &&
+		    !is_told_of(&inbox, notices, input.code))
 			return ORACLE_NOTICES;
 	}
-	if (vpmu_source_notice(source))
+	if (!cpu_notices_are_given(&inbox, ref, notices) || inbox.count)
 		return ORACLE_NOTICES;
-	if (vpmu_source_latency_threshold(source) != DEFAULT_LATENCY_THRESHOLD)
+	if (reference_cpu_samples_memory(ref))
+		selected |= ref->shape->events & VPMU_EVENT_BIT(VPMU_EVENT_SLOW_LOADS);
+	if (vpmu_source_latency_threshold(source) != reference_cpu_latency_threshold(ref))
 		return ORACLE_SELECTED;
 	return vpmu_source_selected(source) == (selected & ~VPMU_EVENT_BIT(FUZZ_NO_EVENT)) ?
 		       ORACLE_NONE :
@@ -133,12 +181,22 @@ static bool register_list_agrees(struct vpmu *pmu, const struct reference *ref)
 	return !listing.is_wrong;
 }
 
+/* Mostly one that is being counted. */
+static enum vpmu_event choose_event(const struct vpmu_source *source, struct dice *dice)
+{
+	const enum vpmu_event any = dice_roll(dice, VPMU_EVENT_COUNT);
+	const uint64_t selected = vpmu_source_selected(source);
+
+	if (!selected || dice_one_in(dice, 4))
+		return any;
+	return __builtin_ctzll(selected & ~vpmu_low_bits(any) ?: selected);
+}
+
 enum fuzz_oracle fuzz_judge_queries(const struct fuzz_player *player, const struct reference *ref,
 				    struct fuzz_notices *notices, struct dice *dice)
 {
 	const enum fuzz_oracle oracle = judge_inputs(player->source, ref, notices);
-	const enum vpmu_event event =
-		dice_one_in(dice, 2) ? VPMU_EVENT_CYCLES : dice_roll(dice, VPMU_EVENT_COUNT);
+	const enum vpmu_event event = choose_event(player->source, dice);
 
 	if (oracle)
 		return oracle;

@@ -24,7 +24,7 @@ static void write_register(const struct fuzz_shape *shape, uint32_t reg, FILE *o
 	unsigned int index;
 	const struct fuzz_family *family = fuzz_find_register(shape, reg, &index);
 
-	if (!family || !family->name)
+	if (!family)
 		fprintf(out, "%#" PRIx32, reg);
 	else if (family->count == 1)
 		fputs(family->name, out);
@@ -51,6 +51,18 @@ static void write_sbi(const struct fuzz_op *op, FILE *out)
 	vpmu_trace_format_sbi(line, op->value, op->arguments,
 			      (struct vpmu_sbi_result){ op->answer.sbi_error, op->answer.value });
 	fputs(line, out);
+}
+
+static void write_precise(const struct fuzz_op *op, FILE *out)
+{
+	if (!op->answer.value) {
+		fputs("# No precise sample is due.", out);
+		return;
+	}
+	fprintf(out, "precise %s", vpmu_trace_precise_outcomes[op->target]);
+	for (unsigned int n = 0; op->target != VPMU_PRECISE_LOST && n < VPMU_MAX_PRECISE_COUNTERS;
+	     n++)
+		fprintf(out, " %#" PRIx64, fuzz_reload(op, n));
 }
 
 static void write_op(const struct fuzz_shape *shape, const struct fuzz_op *op, FILE *out)
@@ -93,6 +105,9 @@ static void write_op(const struct fuzz_shape *shape, const struct fuzz_op *op, F
 		break;
 	case VPMU_TRACE_COUNT:
 		fprintf(out, "count %s %" PRIu64, vpmu_event_name(op->target), op->value);
+		break;
+	case VPMU_TRACE_PRECISE:
+		write_precise(op, out);
 		break;
 	case VPMU_TRACE_IRQ:
 		fprintf(out, "irq = %" PRIu64, op->answer.value);

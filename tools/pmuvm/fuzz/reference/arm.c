@@ -51,12 +51,12 @@ struct reference_input reference_arm_input(const struct reference *ref, unsigned
 
 	const enum vpmu_event event = fuzz_event_of(ref->shape, code);
 
-	return (struct reference_input){ !bit(ref->selector[counter], NOT_EL1),
-					 !bit(ref->selector[counter], NOT_EL0),
-					 code,
-					 event,
-					 event,
-					 FUZZ_NO_EVENT };
+	return (struct reference_input){ .in_kernel = !bit(ref->selector[counter], NOT_EL1),
+					 .in_user = !bit(ref->selector[counter], NOT_EL0),
+					 .code = code,
+					 .selected = event,
+					 .counted = event,
+					 .cancelling = FUZZ_NO_EVENT };
 }
 
 /* Returns how often the counter overflowed. */

@@ -36,6 +36,13 @@ void reference_start(struct reference *ref, const struct fuzz_shape *shape)
 	reset(ref);
 }
 
+uint64_t reference_enabled(const struct reference *ref)
+{
+	if (!reference_cpu_counts_metrics(ref))
+		return ref->enable;
+	return ref->enable | vpmu_low_bits(REFERENCE_SLOT_KINDS) << REFERENCE_METRICS;
+}
+
 struct reference_input reference_input(const struct reference *ref, unsigned int counter)
 {
 	return models[ref->shape->model].input(ref, counter);
@@ -129,6 +136,9 @@ struct fuzz_answer reference_play(struct reference *ref, const struct fuzz_op *o
 	case VPMU_TRACE_MIGRATE: /* to a new PMU */
 		ref->statistics = (struct reference_statistics){ 0 };
 		ref->refilling = false;
+		break;
+	case VPMU_TRACE_PRECISE:
+		answer.value = reference_cpu_precise(ref, op);
 		break;
 	case VPMU_TRACE_IRQ:
 		answer.value = interrupt(ref);

@@ -9,8 +9,20 @@
 #include "tools/pmuvm/fuzz/case.h"
 #include "tools/pmuvm/fuzz/manual.h"
 
-#define REFERENCE_COUNTERS 48 /* by their bits in the enable register, or their SBI indices */
-#define REFERENCE_RECORDS  32
+#define REFERENCE_COUNTERS     52 /* by their bits in the enable register, or their SBI indices */
+#define REFERENCE_SBI_COUNTERS 48
+#define REFERENCE_RECORDS      32
+
+#define REFERENCE_X86_MAX UINT64_C(0xffffffffffff)
+
+/* Intel's counters, and bits of its global registers. */
+enum {
+	REFERENCE_FIXED = 32,
+	REFERENCE_SLOTS = 35,
+	REFERENCE_METRICS = 48, /* the first of a hidden counter for each kind of slot */
+	REFERENCE_CTR_FRZ = 59,
+};
+#define REFERENCE_SLOT_KINDS 4
 
 struct reference_record {
 	uint64_t from, to, info;
@@ -57,13 +69,18 @@ struct reference {
 	enum reference_lbr_at_pmi lbr_at_pmi;
 	bool refilling;
 
+	/* A real Intel CPU */
+	uint64_t offcore[2], load_latency, pebs_frontend, pebs_enable, pebs_data_cfg, ds_area;
+	uint64_t lbr_select, lbr_tos, pebs_due;
+	bool lost_a_sample;
+
 	/* Arm */
 	uint64_t pmcr, pminten, pmselr, pmuserenr;
 	unsigned int divider;
 
 	/* RISC-V */
 	uint64_t scounteren, sip;
-	struct reference_config config[REFERENCE_COUNTERS];
+	struct reference_config config[REFERENCE_SBI_COUNTERS];
 };
 
 /* One access to a register that the manual lists. */
@@ -81,11 +98,14 @@ struct reference_input {
 	uint64_t code;
 	enum vpmu_event selected;
 	enum vpmu_event counted, cancelling; /* these differ from it with x86's thresholds */
+	uint64_t added, subtracted;	     /* in place of all three, a real CPU's sum of events */
 };
 
 /* On the exact source. */
 void reference_start(struct reference *ref, const struct fuzz_shape *shape);
 struct fuzz_answer reference_play(struct reference *ref, const struct fuzz_op *op);
+/* The counters that may have an input. */
+uint64_t reference_enabled(const struct reference *ref);
 struct reference_input reference_input(const struct reference *ref, unsigned int counter);
 
 /* Would a counter overflow within n more of these events? */
@@ -94,11 +114,25 @@ bool reference_would_overflow(const struct reference *ref, enum vpmu_event event
 enum vpmu_access reference_x86_access(struct reference *ref, struct reference_access *access);
 struct reference_input reference_x86_input(const struct reference *ref, unsigned int counter);
 void reference_x86_events(struct reference *ref, enum vpmu_event event, uint64_t n);
+bool reference_x86_interrupts(const struct reference *ref, unsigned int counter);
+/* The least budget that a sum leaves to this term of it, or UINT64_MAX. */
+uint64_t reference_x86_share_of_sum(const struct reference *ref, enum vpmu_event event);
 void reference_x86_raise_pmi(struct reference *ref);
 struct fuzz_answer reference_x86_rdpmc(const struct reference *ref, uint32_t ecx);
 uint32_t reference_x86_cpuid(const struct fuzz_shape *shape, const struct fuzz_op *op);
 /* The bits of that register which come from the PMU, and never from the host. */
-uint32_t reference_x86_cpuid_bits(const struct fuzz_op *op);
+uint32_t reference_x86_cpuid_bits(const struct fuzz_shape *shape, const struct fuzz_op *op);
+
+/* Returns whether the selector is one of the real CPU's own. The input has its code and modes. */
+bool reference_cpu_select(const struct reference *ref, uint64_t selector,
+			  struct reference_input *input);
+bool reference_cpu_access(struct reference *ref, struct reference_access *access);
+uint64_t reference_cpu_metrics(const struct reference *ref);
+/* These four answer for any PMU. The last returns whether a sample was due. */
+bool reference_cpu_counts_metrics(const struct reference *ref);
+bool reference_cpu_samples_memory(const struct reference *ref);
+uint64_t reference_cpu_latency_threshold(const struct reference *ref);
+bool reference_cpu_precise(struct reference *ref, const struct fuzz_op *op);
 
 bool reference_lbr_access(struct reference *ref, struct reference_access *access);
 void reference_lbr_branch(struct reference *ref, const struct vpmu_branch *branch);
@@ -127,6 +161,26 @@ bool reference_riscv_config_is_valid(const struct reference *ref, unsigned int c
 static inline bool reference_counts_now(const struct reference *ref, struct reference_input input)
 {
 	return ref->mode == VPMU_MODE_USER ? input.in_user : input.in_kernel;
+}
+
+static inline uint64_t reference_counted(struct reference_input input)
+{
+	return VPMU_EVENT_BIT(input.counted) | input.added;
+}
+
+static inline uint64_t reference_cancelling(struct reference_input input)
+{
+	return VPMU_EVENT_BIT(input.cancelling) | input.subtracted;
+}
+
+static inline uint64_t reference_fixed_field(const struct reference *ref, unsigned int counter)
+{
+	return ref->fixed_ctrl >> 4 * (counter - REFERENCE_FIXED) & 0xf;
+}
+
+static inline bool reference_is_canonical(uint64_t address)
+{
+	return address >> 56 == 0 || address >> 56 == 0xff;
 }
 
 static inline bool bit(uint64_t value, unsigned int n)

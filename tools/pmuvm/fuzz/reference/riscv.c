@@ -83,12 +83,12 @@ struct reference_input reference_riscv_input(const struct reference *ref, unsign
 	const enum vpmu_event event =
 		counter < FUZZ_FIRST_HPM ? fixed_event(counter) : event_of(ref, config);
 
-	return (struct reference_input){ !bit(config->flags, SINH),
-					 !bit(config->flags, UINH),
-					 event,
-					 event,
-					 event,
-					 FUZZ_NO_EVENT };
+	return (struct reference_input){ .in_kernel = !bit(config->flags, SINH),
+					 .in_user = !bit(config->flags, UINH),
+					 .code = event,
+					 .selected = event,
+					 .counted = event,
+					 .cancelling = FUZZ_NO_EVENT };
 }
 
 void reference_riscv_events(struct reference *ref, enum vpmu_event event, uint64_t n)
@@ -113,7 +113,7 @@ void reference_riscv_events(struct reference *ref, enum vpmu_event event, uint64
 
 void reference_riscv_firmware_event(struct reference *ref, uint32_t code)
 {
-	for (unsigned int i = 0; i < REFERENCE_COUNTERS; i++)
+	for (unsigned int i = 0; i < REFERENCE_SBI_COUNTERS; i++)
 		if (kind_of(ref, i) == FIRMWARE && may_count(ref, i) &&
 		    ref->config[i].event_idx == UINT64_C(0xf0000) + code)
 			ref->count[i]++;
@@ -181,16 +181,16 @@ static struct fuzz_answer config_matching(struct reference *ref, const uint64_t 
 {
 	const struct reference_config config = { true, arguments[2], arguments[3], arguments[4] };
 	const bool skip = bit(config.flags, SKIP_MATCH);
-	unsigned int list[64], chosen = REFERENCE_COUNTERS;
+	unsigned int list[64], chosen = REFERENCE_SBI_COUNTERS;
 	const unsigned int length = list_set(ref, arguments, list);
 
 	if (!length || config.flags > 0xff)
 		return (struct fuzz_answer){ .sbi_error = INVALID_PARAM };
 	for (unsigned int n = 0; n < (skip ? 1 : length); n++)
 		if (can_count(ref, list[n], &config) && (skip || !ref->config[list[n]].in_use) &&
-		    (chosen == REFERENCE_COUNTERS || kind_of(ref, chosen) == FIXED))
+		    (chosen == REFERENCE_SBI_COUNTERS || kind_of(ref, chosen) == FIXED))
 			chosen = list[n];
-	if (chosen == REFERENCE_COUNTERS)
+	if (chosen == REFERENCE_SBI_COUNTERS)
 		return (struct fuzz_answer){ .sbi_error = NOT_SUPPORTED };
 	ref->config[chosen] = config;
 	set_bit(&ref->status, chosen, false);

@@ -12,7 +12,9 @@ enum {
 	COUNTERS,
 	BRANCHES,
 	DIVIDERS,
-	SVM
+	SVM,
+	CPU,
+	RING_TOP
 };
 
 /* Returns the word's index. */
@@ -55,18 +57,29 @@ static void put_x86_registers(const struct reference *ref, struct reference_stat
 	const bool global = shape->version >= 2;
 
 	put(state, ref->pmi, 1);
-	put(state, ref->enable, global ? shape->all_counters : 0);
+	put(state, ref->enable, global ? shape->bits[ROLE_ENABLE] : 0);
 	put(state, global ? ref->status : 0, global ? shape->bits[ROLE_STATUS] : 0);
 	for (unsigned int i = 0; i < 8; i++)
 		put(state, ref->selector[i], i < shape->counters ? shape->bits[ROLE_SELECTOR] : 0);
 	if (shape->model == FUZZ_AMD)
 		return;
 	put(state, ref->fixed_ctrl, shape->bits[ROLE_FIXED_CTRL]);
-	put(state, ref->debugctl, shape->bits[ROLE_DEBUGCTL] - (shape->lbr_depth != 0));
-	if (!shape->lbr_depth)
+	put(state, ref->debugctl, shape->bits[ROLE_DEBUGCTL] - fuzz_has_arch_lbr(shape));
+	if (!shape->lbr_depth && !shape->cpu)
 		return;
 	put(state, ref->lbr_ctl, shape->bits[ROLE_LBR_CTL]);
 	state->at.lbr_at_pmi = put(state, ref->lbr_at_pmi, 0);
+	if (!shape->cpu)
+		return;
+	for (size_t i = 0; i < VPMU_ARRAY_SIZE(ref->offcore); i++)
+		put(state, ref->offcore[i], shape->bits[ROLE_OFFCORE]);
+	put(state, ref->load_latency, shape->bits[ROLE_PEBS_LD_LAT]);
+	put(state, ref->pebs_frontend, shape->bits[ROLE_PEBS_FRONTEND]);
+	put(state, ref->pebs_enable, shape->all_counters);
+	put(state, ref->pebs_data_cfg, shape->bits[ROLE_PEBS_DATA_CFG]);
+	state->at.ds_area = put(state, ref->ds_area, 0);
+	put(state, ref->lbr_select, shape->bits[ROLE_LBR_SELECT]);
+	put(state, ref->pebs_due, shape->all_counters);
 }
 
 static void put_arm_registers(const struct reference *ref, struct reference_state *state)
@@ -88,7 +101,7 @@ static void put_riscv_registers(const struct reference *ref, struct reference_st
 {
 	uint64_t may_run = 0;
 
-	for (unsigned int i = 0; i < REFERENCE_COUNTERS; i++)
+	for (unsigned int i = 0; i < REFERENCE_SBI_COUNTERS; i++)
 		if (ref->config[i].in_use ||
 		    (i < FUZZ_FIRST_HPM && reference_riscv_has_counter(ref, i)))
 			may_run |= VPMU_BIT(i);
@@ -97,7 +110,7 @@ static void put_riscv_registers(const struct reference *ref, struct reference_st
 	put(state, ref->status, may_run & ref->shape->all_counters);
 	put(state, ref->enable, may_run);
 	state->at.configs = state->length;
-	for (unsigned int i = 0; i < REFERENCE_COUNTERS; i++)
+	for (unsigned int i = 0; i < REFERENCE_SBI_COUNTERS; i++)
 		put(state, reference_riscv_saved_config(ref, i), 0);
 }
 
@@ -113,13 +126,20 @@ static void put_registers(const struct reference *ref, struct reference_state *s
 	state->registers_end = state->length;
 }
 
+static bool has_counter(const struct reference *ref, unsigned int counter)
+{
+	if (counter >= REFERENCE_METRICS)
+		return fuzz_is_real_intel(ref->shape);
+	return ref->shape->model == FUZZ_RISCV ? reference_riscv_has_counter(ref, counter) :
+						 bit(ref->shape->all_counters, counter);
+}
+
 static void put_counters(const struct reference *ref, struct reference_state *state)
 {
 	const struct fuzz_shape *shape = ref->shape;
 
 	for (unsigned int i = 0; i < REFERENCE_COUNTERS; i++) {
-		if (shape->model == FUZZ_RISCV ? !reference_riscv_has_counter(ref, i) :
-						 !bit(shape->all_counters, i))
+		if (!has_counter(ref, i))
 			continue;
 		put(state, ref->count[i],
 		    shape->bits[shape->model == FUZZ_ARMV8 && i == 31 ? ROLE_PMCCNTR :
@@ -158,12 +178,25 @@ static void put_svm(const struct reference *ref, struct reference_state *state)
 		state->at.svm = put(state, ref->svm, 0);
 }
 
+static void put_cpu(const struct reference *ref, struct reference_state *state)
+{
+	if (ref->shape->cpu)
+		put(state, ref->shape->cpu->signature, 0);
+}
+
+static void put_ring_top(const struct reference *ref, struct reference_state *state)
+{
+	if (fuzz_has_legacy_lbr(ref->shape))
+		put(state, -ref->lbr_tos % REFERENCE_RECORDS, REFERENCE_RECORDS - 1);
+}
+
 void reference_save(const struct reference *ref, struct reference_state *state)
 {
 	static void (*const sections[])(const struct reference *ref,
 					struct reference_state *state) = {
 		[SHAPE] = put_shape,	   [REGISTERS] = put_registers, [COUNTERS] = put_counters,
 		[BRANCHES] = put_branches, [DIVIDERS] = put_dividers,	[SVM] = put_svm,
+		[CPU] = put_cpu,	   [RING_TOP] = put_ring_top,
 	};
 
 	state->length = 0;
@@ -187,6 +220,8 @@ static bool depth_is_valid(const struct reference *ref, const struct reference_s
 {
 	const uint64_t *records = &state->words[state->at.lbr_depth + 2 + RECORD_WORDS];
 
+	if (fuzz_has_legacy_lbr(ref->shape))
+		return depth == REFERENCE_RECORDS;
 	if (!depth || depth % 8 || depth > ref->shape->lbr_depth)
 		return false;
 	for (size_t i = depth * RECORD_WORDS; i < (size_t)ref->shape->lbr_depth * RECORD_WORDS; i++)
@@ -202,9 +237,11 @@ bool reference_state_may_hold(const struct reference *ref, const struct referenc
 		return value <= LBR_WAS_STOPPED_BY_PMI;
 	if (index && index == state->at.svm)
 		return value == VPMU_SVM_HOST || value == VPMU_SVM_GUEST;
+	if (index && index == state->at.ds_area)
+		return reference_is_canonical(value);
 	if (index && index == state->at.lbr_depth)
 		return depth_is_valid(ref, state, value);
-	if (state->at.configs && index - state->at.configs < REFERENCE_COUNTERS)
+	if (state->at.configs && index - state->at.configs < REFERENCE_SBI_COUNTERS)
 		return reference_riscv_config_is_valid(
 			ref, (unsigned int)(index - state->at.configs), value);
 	return !((value ^ state->words[index]) & ~state->free_bits[index]);

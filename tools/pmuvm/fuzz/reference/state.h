@@ -9,7 +9,7 @@
 
 /* Where the words are that have rules of their own; 0 if the state has none. */
 struct reference_landmarks {
-	size_t lbr_at_pmi, lbr_depth, svm, configs;
+	size_t lbr_at_pmi, lbr_depth, ds_area, svm, configs;
 };
 
 struct reference_state {
