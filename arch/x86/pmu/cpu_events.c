@@ -66,9 +66,12 @@ static const struct x86_core_event intel_rows[] = {
 	{ 0xf024, E(PREFETCHES), 0 },                       /* l2_rqsts.all_hwpf */
 
 	{ OFFCORE(0x10001), E(L2_LOAD_MISSES), 0 },         /* ocr.demand_data_rd.any_response */
-	{ OFFCORE(0x10002), E(L2_STORE_MISSES), 0 },        /* ocr.demand_rfo.any_response */
 	{ OFFCORE(0x3fbfc00001), E(LLC_LOAD_MISSES), 0 },   /* ocr.demand_data_rd.l3_miss */
+	{ OFFCORE(0x10002), E(L2_STORE_MISSES), 0 },        /* ocr.demand_rfo.any_response */
 	{ OFFCORE(0x3fbfc00002), E(LLC_STORE_MISSES), 0 },  /* ocr.demand_rfo.l3_miss */
+	/* Those two as the servers have them, and Golden Cove's LLC-stores and LLC-store-misses. */
+	{ OFFCORE(0x3f3ffc0002), E(L2_STORE_MISSES), 0 },
+	{ OFFCORE(0x3f3fc00002), E(LLC_STORE_MISSES), 0 },
 	/* ocr.demand_data_rd.l3_hit.snoop_hitm */
 	{ OFFCORE(0x10003c0001), E(HITM_LOADS), 0 },
 };
@@ -113,8 +116,6 @@ static const struct x86_core_event golden_cove_rows[] = {
 	{ 0x0e13, E(DTLB_STORE_MISSES), 0 },                /* dtlb_store_misses.walk_completed */
 	{ 0x2011, E(ITLB_RELOADS), 0 },                     /* itlb_misses.stlb_hit */
 	{ 0x0e11, E(ITLB_MISSES), 0 },                      /* itlb_misses.walk_completed */
-	{ OFFCORE(0x3f3ffc0002), E(L2_STORE_MISSES), 0 },   /* LLC-stores */
-	{ OFFCORE(0x3f3fc00002), E(LLC_STORE_MISSES), 0 },  /* LLC-store-misses */
 	{ OFFCORE(0x10c000001), E(LLC_LOAD_MISSES), 0 },    /* node-loads */
 	{ OFFCORE(0x3fb3000001), NEVER, 0 },                /* node-load-misses */
 };
