@@ -118,6 +118,7 @@ static char *run_guest(struct campaign *campaign, const char *spec, struct image
 	config.console_out = memfd_create("console", MFD_CLOEXEC);
 
 	g_autoptr(GError) error = NULL;
+	const guint handler = g_log_set_handler(NULL, G_LOG_LEVEL_MESSAGE, ignore_notice, NULL);
 	struct machine *machine = machine_new(&config, &campaign->error);
 	struct machine_stop stop = { STOP_ERROR, 0 };
 	char text[4096] = "";
@@ -127,6 +128,7 @@ static char *run_guest(struct campaign *campaign, const char *spec, struct image
 			machine_run(machine, CASE_TIMEOUT_MS, &stop, &error);
 		machine_free(machine);
 	}
+	g_log_remove_handler(NULL, handler);
 	*passed = pread(config.console_out, text, sizeof(text) - 1, 0) > 0 &&
 		  g_str_has_prefix(text, PASSED) && stop.reason == STOP_POWER_OFF && !stop.status;
 	close(config.console_out);
@@ -244,7 +246,6 @@ bool fuzz_in_guests(const struct fuzz_options *options, const char *engine, bool
 
 	if (!spec)
 		return false;
-	g_log_set_handler(NULL, G_LOG_LEVEL_MESSAGE, ignore_notice, NULL);
 	do {
 		const uint64_t seed = fuzz_case_seed(options->seed, campaign.cases++);
 
@@ -277,10 +278,12 @@ bool fuzz_write_guest(const struct fuzz_options *options, const char *path, GErr
 	const struct fuzz_recipe recipe = { options->spec, false, GUEST_KINDS };
 	g_autofree struct fuzz_case *test = g_new(struct fuzz_case, 1);
 	struct compiler compiler;
+	struct vpmu_error cause;
 
 	if (!board_for(options->spec, error))
 		return false;
-	fuzz_generate(test, &recipe, options->seed, NULL);
+	if (!fuzz_generate(test, &recipe, options->seed, &cause))
+		return fail_usage(error, "%s", cause.message);
 	compiler_open(&compiler, test->spec, false);
 	for (uint64_t i = 0; i < (options->cases ?: compiler.isa->cases_in_an_image) &&
 			     compiler.steps->len <= PROGRAM_MAX_STEPS;
